@@ -34,6 +34,7 @@ libraries = [
   dependency('libxxhash'),
   dependency('liblzf'),
   dependency('libisal'),
+  dependency('libutf8proc'),
   dependency('luajit', include_type: 'system'),
   dependency('nlohmann_json'),
   sanitized ? [] : cc.find_library('mimalloc'),

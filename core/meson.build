@@ -4,6 +4,7 @@ sources += files(
   'base/clock.c',
   'base/decimal.cc',
   'base/file.c',
+  'base/fold.c',
   'base/glob.c',
   'base/hash.c',
   'base/log.c',
