@@ -1,5 +1,6 @@
 sources += files(
   'access/auth.c',
+  'access/redact.c',
   'blocking/filter.c',
   'blocking/queue.c',
   'blocking/timeout.c',

@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 
 #include "core/config/setting.h"
+#include "store/access/redact.h"
 #include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
@@ -53,4 +54,5 @@ static void cmd_auth(struct call *c) {
 }
 COMMAND(auth, .name = "auth", .handler = cmd_auth, .arity = -2, .span = SPAN_CALLER, .acl = ACL_CONNECTION,
         .flags = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
+        .is_secret = secret_throughout,
         .docs = {"connection", "1.0.0", "O(1)", "[username] password", "Log this connection in."});

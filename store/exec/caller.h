@@ -20,6 +20,14 @@ struct caller_hooks {
     struct caller *(*find_peer)(uint64_t id);
     /* From any thread, if it replays: a command has failed. */
     void (*failed)(const struct call *c, const char *error);
+    /* The rest are a connection's. From any thread: its address, as CLIENT LIST shows it. */
+    void (*print_address)(const struct caller *caller, struct buf *out);
+    /* On admission or in an alone step: its line of CLIENT LIST. */
+    void (*describe)(const struct caller *caller, struct buf *out);
+    /* In an alone step: visits every connection. */
+    void (*each_peer)(void (*visit)(struct caller *peer, void *context), void *context);
+    /* In an alone step: closes it without sending what it is owed. */
+    void (*drop)(struct caller *caller);
 };
 
 enum reply_mode { REPLY_ON, REPLY_OFF, REPLY_SKIP_NEXT };
@@ -53,6 +61,8 @@ struct caller {
     uint8_t hold_count;
     bool replays; /* It repeats what happened once, so no rule stops it and nothing expires for it. */
     bool authenticated;
+    bool unrestricted; /* Admission has found that its user may do anything, and need not ask again. */
+    bool monitors;
     bool local;    /* Over loopback or a Unix socket. */
     bool quitting; /* It takes no more commands, and closes once its replies have left. */
     bool gone;     /* Set by its owner, which must keep it until caller_is_idle(). */
@@ -61,6 +71,7 @@ struct caller {
     bool tracks_flipped; /* By CLIENT CACHING, for one command. */
     bool listens;        /* Other steps may know its listener. */
     bool has_mail;
+    struct user *user;         /* NULL for the server's own callers, which may do anything. */
     struct listener *listener; /* See store/pubsub/listener.h. */
     const struct command *last_command;
     struct waiter *waiter; /* Set while it is blocked. */

@@ -74,6 +74,11 @@ const struct command *command_find_sub(const struct command *container, struct s
     return find_by_full_name((struct str){full, prefix + name.len});
 }
 
+const struct command *command_named(const struct str *argv, int argc) {
+    const struct command *command = command_find(argv[0]);
+    return command && command->has_subcommands && argc > 1 ? command_find_sub(command, argv[1]) : command;
+}
+
 static void add_to_index(const struct command *command) {
     struct str name = str_of(command->name);
     ASSERT(!find_by_full_name(name));
@@ -106,7 +111,10 @@ static void derive_fields(struct command *command) {
 }
 
 void commands_seal(void) {
-    ASSERT(commands.count < INDEX_SIZE / 2);
+    static bool sealed;
+    if (sealed) return;
+    sealed = true;
+    ASSERT(commands.count < COMMANDS_MAX && COMMANDS_MAX <= INDEX_SIZE / 2);
     qsort(commands.items, commands.count, sizeof(void *), by_name);
     for (size_t id = 0; id < commands.count; id++) {
         commands.items[id]->id = (int)id;

@@ -34,7 +34,8 @@ enum {
     CMD_ALLOW_BUSY = 1 << 15,
     CMD_NO_MANDATORY_KEYS = 1 << 16,
     /* Gyre's own. */
-    CMD_LISTENS = 1 << 20,          /* It makes its caller a listener. */
+    CMD_CHANGES_USER = 1 << 19, /* It waits for the caller's earlier commands, which may ask who sent them. */
+    CMD_LISTENS = 1 << 20,      /* It makes its caller a listener. */
     CMD_WHILE_SUBSCRIBED = 1 << 21, /* A RESP2 subscriber may send it. */
     CMD_READS_TOO = 1 << 22,        /* It writes, yet what it looks up counts as a hit or a miss. */
     CMD_QUIET_MISSES = 1 << 23,     /* They are counted, but not published. */
@@ -62,7 +63,12 @@ enum {
     ACL_TRANSACTION = 1 << 12,
     ACL_SCRIPTING = 1 << 13,
     ACL_ADMIN = 1 << 14,
+    ACL_BLOOM = 1 << 15,
+    ACL_SEARCH = 1 << 16,
 };
+
+/* Which arguments a user needs a channel permission for. */
+enum channel_args { CHANNELS_NONE, CHANNEL_FIRST, CHANNELS_ALL, CHANNEL_PATTERNS };
 
 /* What a command holds while it runs. */
 enum span {
@@ -177,6 +183,10 @@ struct command {
     /* Optional: runs on admission, for commands that change how later ones are admitted. */
     enum verdict (*admit)(struct batch *batch, struct step *step);
 
+    /* Optional: whether argv[index] may hold a password. See store/access/redact.h. */
+    bool (*is_secret)(const struct str *argv, int index);
+    enum channel_args channels;
+
     const char *tips; /* For COMMAND INFO, separated by spaces. */
     struct command_docs docs;
 
@@ -196,7 +206,9 @@ void command_register(struct command *command);
     AT_START(register_command_##id) { command_register(&command_##id); }                                     \
     static struct command command_##id = {__VA_ARGS__}
 
-/* Links subcommands to their containers and builds the index. Once, before any look-up. */
+enum { COMMANDS_MAX = 1024 };
+
+/* Links subcommands to their containers and builds the index. Before any look-up; again, it does nothing. */
 void commands_seal(void);
 /* Every command and subcommand, by id, which is alphabetical order. */
 int command_count(void);
@@ -204,6 +216,8 @@ const struct command *command_by_id(int id);
 /* In any letter case. NULL if there is none. */
 const struct command *command_find(struct str name);
 const struct command *command_find_sub(const struct command *container, struct str name);
+/* What argv[0], and under a container argv[1], name. */
+const struct command *command_named(const struct str *argv, int argc);
 bool command_arity_fits(const struct command *command, int argc);
 /* Fills runs[KEY_SPECS_MAX] and returns how many, or -1 if a key count is malformed. Runs found
  * before the malformed one are still filled in, and the others are empty. Arity has been checked. */

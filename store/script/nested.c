@@ -74,9 +74,7 @@ static ALWAYS_INLINE const char *read_command(lua_State *L, struct step *step) {
     }
     step->argv = args.items;
     step->argc = argc;
-    step->command = command_find(args.items[0]);
-    if (step->command && step->command->has_subcommands && argc > 1)
-        step->command = command_find_sub(step->command, args.items[1]);
+    step->command = command_named(args.items, argc);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* The commands with which a client opens, checks and ends its conversation. */
 #include "core/base/version.h"
 #include "store/access/auth.h"
+#include "store/access/redact.h"
 #include "store/commands/connection/client.h"
 #include "store/engine/transaction.h"
 #include "store/exec/args.h"
@@ -140,7 +141,7 @@ static void cmd_hello(struct call *c) {
     reply_greeting(c);
 }
 COMMAND(hello, .name = "hello", .handler = cmd_hello, .admit = admit_resp_change, .arity = -1,
-        .span = SPAN_CALLER, .flags = OPENING_FLAGS, .acl = ACL_CONNECTION,
+        .span = SPAN_CALLER, .flags = OPENING_FLAGS, .acl = ACL_CONNECTION, .is_secret = secret_in_hello,
         .docs = {"connection", "6.0.0", "O(1)",
                  "[protover:int [AUTH username password] [SETNAME clientname]]",
                  "Choose the protocol version, log in, and learn about the server."});

@@ -106,8 +106,7 @@ static bool takes_keys(const struct command *command) {
 
 /* Returns NULL, or else the error. */
 static const char *find_key_runs(const struct str *argv, int argc, struct key_run *runs, int *count) {
-    const struct command *command = command_find(argv[0]);
-    if (command && command->has_subcommands && argc > 1) command = command_find_sub(command, argv[1]);
+    const struct command *command = command_named(argv, argc);
     if (!command) return "ERR Invalid command specified";
     if (!takes_keys(command)) return "ERR The command has no key arguments";
     if (!command_arity_fits(command, argc)) return "ERR Invalid number of arguments specified for command";

@@ -7,6 +7,7 @@
 #include "core/config/rewrite.h"
 #include "core/config/setting.h"
 #include "core/config/startup.h"
+#include "store/access/redact.h"
 #include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
@@ -159,6 +160,7 @@ static void cmd_set(struct call *c) {
     buf_free(&changes.why);
 }
 COMMAND(config_set, .name = "config|set", .handler = cmd_set, .arity = -4, CHANGES_THE_SERVER,
+        .is_secret = secret_setting_value,
         .docs = {"server", "2.0.0", "O(N) for N settings", "(parameter value)...",
                  "Change settings: all of them, or on any error none."});
 

@@ -74,6 +74,8 @@ static const struct bit_name category_names[] = {
     {ACL_CONNECTION, "@connection"},
     {ACL_TRANSACTION, "@transaction"},
     {ACL_SCRIPTING, "@scripting"},
+    {ACL_BLOOM, "@bloom"},
+    {ACL_SEARCH, "@search"},
     {0},
 };
 
