@@ -31,6 +31,7 @@ libraries = [
   dependency('liburing', version: '>=2.3'),
   dependency('numa'),
   dependency('libcrypto'),
+  dependency('libssl', version: '>=3.0'),
   dependency('libxxhash'),
   dependency('liblzf'),
   dependency('libisal'),

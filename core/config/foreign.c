@@ -72,15 +72,11 @@ static const char *const lists[FOREIGN_KINDS] = {
     "cluster-slot-migration-sync-buffer-drain-timeout cluster-slot-migration-write-pause-timeout "
     "cluster-slot-stats-enabled slot-migration-max-failover-repl-bytes "
     /* TLS */
-    "tls-auth-clients tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file "
-    "tls-cert-file tls-ciphers tls-ciphersuites tls-client-cert-file tls-client-key-file "
-    "tls-client-key-file-pass tls-dh-params-file tls-key-file tls-key-file-pass "
-    "tls-prefer-server-ciphers tls-protocols tls-session-cache-size tls-session-cache-timeout "
-    "tls-session-caching",
+    "tls-auth-clients-user tls-auto-reload-interval",
 
     [FOREIGN_VITAL] = ("aclfile= cluster-enabled=no min-replicas-to-write=0 "
                        "min-slaves-to-write=0 rdma-port=0 replicaof='|no one' "
-                       "slaveof='|no one' tls-cluster=no tls-port=0 tls-replication=no unixsocketgroup="),
+                       "slaveof='|no one' tls-port=0 unixsocketgroup="),
 
     [FOREIGN_RULE] = ("loadmodule rename-command sentinel "
                       "user='default on nopass ~* &* +@all|default on nopass sanitize-payload ~* &* +@all'"),

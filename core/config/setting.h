@@ -27,6 +27,8 @@ enum {
     SETTING_PROTECTED = 1 << 2,
     /* SETTING_WORDS: at start-up each further line adds its words, and an empty value starts afresh. */
     SETTING_ADDS_UP = 1 << 3,
+    /* `apply` runs even if the value is the same: for the name of a file that is read again. */
+    SETTING_ALWAYS_APPLIED = 1 << 4,
 };
 
 enum setting_source { SETTING_FROM_DEFAULT, SETTING_FROM_INCLUDE, SETTING_FROM_USER };

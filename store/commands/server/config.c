@@ -110,7 +110,8 @@ static bool parse_value(struct call *c, int index, struct changes *changes) {
         return refuse(c, str_of(by_name ? change.setting->name : change.setting->alias),
                       buf_str(&changes->why));
     }
-    change.differs = !str_equal(buf_str(&change.value.text), change.setting->text);
+    change.differs = change.setting->flags & SETTING_ALWAYS_APPLIED ||
+                     !str_equal(buf_str(&change.value.text), change.setting->text);
     *VEC_PUSH(&changes->list) = change;
     return true;
 }
