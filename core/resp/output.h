@@ -101,3 +101,8 @@ static inline void output_int(struct output *out, int64_t value) {
     *at++ = ':';
     output_commit(out, resp_put_crlf(at + format_int64(at, value)));
 }
+
+static inline void output_command(struct output *out, const struct str *argv, size_t argc) {
+    output_header(out, '*', argc);
+    for (size_t i = 0; i < argc; i++) output_bulk(out, argv[i]);
+}

@@ -27,7 +27,8 @@ struct connection {
     struct caller caller;
     struct outgoing outgoing;
 
-    struct link member; /* Of the worker's connections. */
+    struct replica *replica; /* Once it has said anything of replication. */
+    struct link member;      /* Of the worker's connections. */
     struct task arrival;
     union address peer;
     int64_t opened_at_us;

@@ -44,6 +44,7 @@ struct bundle {
     bool refused;
     struct arena *copies;
     struct waiter *waiter;
+    void **surveys; /* By shard. */
     struct bundle *next;
 };
 
@@ -51,6 +52,7 @@ enum action {
     ACTION_NONE, /* It only names a key to prefetch. */
     ACTION_RUN,
     ACTION_RUN_KEY,
+    ACTION_SURVEY, /* It has no result. */
 };
 
 struct op {
@@ -73,6 +75,7 @@ struct result {
 struct journal_record {
     size_t end;
     int db_index;
+    bool is_passing; /* Replicas get it, but not the log. */
 };
 
 /* The ops of a meeting lie in its host's lane. */
@@ -101,6 +104,7 @@ struct lane {
     struct output replies;
     struct output journal;
     VEC(struct journal_record) records;
+    bool has_passing_records;
     VEC(struct wait_queue *) written_queues;
     VEC(struct wait_notice *) notices;
     VEC(struct push) pushes;
@@ -125,12 +129,15 @@ struct batch {
     VEC(struct part *) parts;
     struct filter_entries filtered;
     struct bundle *bundles;
-    struct lane **lanes; /* By shard, made on first use. */
-    struct lane front;   /* For what is answered on admission. */
-    bool for_owners;     /* It is so much work that no guest should take a part. */
-    uint64_t secret;     /* Each step's luck follows from it. */
+    struct lane **lanes;           /* By shard, made on first use. */
+    struct lane front;             /* For what is answered on admission. */
+    bool for_owners;               /* It is so much work that no guest should take a part. */
+    uint64_t secret;               /* Each step's luck follows from it. */
+    struct output passing_journal; /* With the passing records too, if there are any. */
+    int journal_last_db;
     struct stamp stamp;
-    uint64_t mark; /* What its replies wait for. */
+    uint64_t mark;         /* What its replies wait for. */
+    int64_t stream_offset; /* Where it ends in the stream that replicas get. */
     struct mail *mail;
     struct task returned;
     struct batch *next_spare;

@@ -9,13 +9,8 @@ void journal_set_reader(journal_reader *reader) {
     outlet_use(OUTLET_JOURNAL, reader != NULL);
 }
 
-static void put_command(struct output *out, const struct str *argv, size_t argc) {
-    output_header(out, '*', argc);
-    for (size_t i = 0; i < argc; i++) output_bulk(out, argv[i]);
-}
-
 void journal_record(struct lane *lane, int db_index, const struct str *argv, size_t argc) {
-    put_command(&lane->journal, argv, argc);
+    output_command(&lane->journal, argv, argc);
     *VEC_PUSH(&lane->records) = (struct journal_record){lane->journal.len, db_index};
 }
 
@@ -27,7 +22,7 @@ struct merger {
 static void select_db(struct merger *m, int db_index) {
     if (db_index == m->db_index) return;
     m->db_index = db_index;
-    put_command(m->out, (const struct str[]){STR("SELECT"), INT_STR(db_index)}, 2);
+    output_command(m->out, (const struct str[]){STR("SELECT"), INT_STR(db_index)}, 2);
 }
 
 static uint32_t records_start(const struct lane *lane, size_t result) {
@@ -60,7 +55,7 @@ static void merge_step(struct merger *m, const struct step *step, struct lane *c
     }
     if (split_changed) {
         select_db(m, step->db_index);
-        put_command(m->out, step->argv, (size_t)step->argc);
+        output_command(m->out, step->argv, (size_t)step->argc);
     }
     if (wrapped) output_raw(m->out, STR("*1\r\n$4\r\nEXEC\r\n"));
 }

@@ -110,7 +110,21 @@ static void list_keys(struct planner *p, const struct step *step) {
         *VEC_PUSH(&desk->listed_keys) = key_op(step, watch->db_index, watch->hash, -1, ACTION_NONE);
 }
 
+/* Nothing may come between a shard's survey and the meeting, so this step opens one. */
+static void plan_surveys(struct planner *p, struct step *step) {
+    if (p->joint) close_meeting(p);
+    if (!step->bundle)
+        step_bundle(p->batch, step)->surveys =
+            arena_alloc(&p->batch->arena, (size_t)shard_count * sizeof(void *));
+    for (int shard = 0; shard < shard_count; shard++) {
+        struct lane *lane = lane_of(p->batch, shard);
+        *VEC_PUSH(&lane->ops) = (struct op){.step = step, .arg = INT32_MAX, .action = ACTION_SURVEY};
+    }
+    p->batch->for_owners = true;
+}
+
 static NOINLINE void plan_general(struct planner *p, struct step *step) {
+    if (step->command->survey && shard_count > 1) plan_surveys(p, step);
     struct desk *desk = p->batch->desk;
     desk->listed_keys.count = 0;
     p->everything = false;

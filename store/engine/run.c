@@ -64,6 +64,15 @@ void call_nested(struct call *c, const struct step *step) {
     c->time_us = inner.time_us;
 }
 
+void *call_surveyed(struct call *c, int shard) {
+    if (c->step->bundle) return c->step->bundle->surveys[shard];
+    struct call on_shard = *c;
+    on_shard.shard = &shards[shard];
+    void *result = c->command->survey(&on_shard);
+    c->followed_up |= on_shard.followed_up;
+    return result;
+}
+
 void call_mend_overflow(struct call *c) {
     if (!c->out->overflowed) return;
     output_truncate(c->out, c->out->reply_start);
@@ -92,6 +101,10 @@ static ALWAYS_INLINE void run_op(struct call *c, const struct op *op) {
         reply_error(c, ERR_OUT_OF_MEMORY); /* Memory ran out after admission, as it can within a pipeline. */
     } else if (op->action == ACTION_RUN) {
         invoke(c);
+    } else if (UNLIKELY(op->action == ACTION_SURVEY)) {
+        op->step->bundle->surveys[c->shard->index] = c->command->survey(c);
+        arena_reset(c->scratch);
+        return;
     } else {
         c->changed = false;
         number = c->command->each(c, op->arg);

@@ -42,6 +42,9 @@ struct call {
     struct waiter *serving;
 };
 
+/* What the command's `survey` makes of this shard. It runs now if it has not yet. */
+void *call_surveyed(struct call *c, int shard);
+
 /* One random number for this run, which its prefetch hook was shown too. */
 uint64_t call_luck(const struct call *c);
 

@@ -63,9 +63,10 @@ struct caller {
     bool authenticated;
     bool unrestricted; /* Admission has found that its user may do anything, and need not ask again. */
     bool monitors;
-    bool local;    /* Over loopback or a Unix socket. */
-    bool quitting; /* It takes no more commands, and closes once its replies have left. */
-    bool gone;     /* Set by its owner, which must keep it until caller_is_idle(). */
+    bool local;      /* Over loopback or a Unix socket. */
+    bool quitting;   /* It takes no more commands, and closes once its replies have left. */
+    bool gone;       /* Set by its owner, which must keep it until caller_is_idle(). */
+    bool is_replica; /* It is sent the stream of writes, and no replies. */
     bool no_touch, no_evict;
     bool tracks;         /* What its next command reads is remembered for CLIENT TRACKING. */
     bool tracks_flipped; /* By CLIENT CACHING, for one command. */
@@ -78,7 +79,8 @@ struct caller {
     struct transaction transaction;
 
     struct hold holds[2];
-    uint64_t wrote_mark; /* The journal holds all of its writes before this. */
+    uint64_t wrote_mark;  /* The journal holds all of its writes before this. */
+    int64_t wrote_offset; /* And so does the stream that replicas get. */
     struct link held, sleeping;
     struct timer sleep_timer;
     int64_t wait_ends_us; /* Not 0 while it blocks on admission. */

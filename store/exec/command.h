@@ -174,6 +174,10 @@ struct command {
     unsigned (*key_flags)(const struct str *argv, int argc);
     /* Optional: whether these arguments make it SPAN_EVERYTHING. */
     bool (*needs_everything)(const struct str *argv, int argc);
+    /* Optional, with SPAN_EVERYTHING: the part of the work that each shard can do by itself, side by side
+     * with the others, just before the handler. It sees unchecked arguments, has only c->shard in hand, and
+     * neither writes nor replies. The handler takes each result once, with call_surveyed(). */
+    void *(*survey)(struct call *c);
     /* Optional: prefetches, and returns true for another round. The arguments are unchecked beyond
      * arity. The first lines of the value itself are on their way before round 0. */
     bool (*prefetch)(struct lookahead *ahead);

@@ -1,0 +1,24 @@
+/* Copies the keys of some slots from another primary, and then follows its writes to them. All is applied
+ * as this server's own writes, so its log and its replicas get them. The slots must be empty here at first,
+ * and their keys are left as they are at the end. While any import runs, nothing here is evicted or expires
+ * unread: the source alone decides when those keys go. All of these are for a thread that has no loop. */
+#pragma once
+
+#include "store/keyspace/slot.h"
+
+enum import_state { IMPORT_COPYING, IMPORT_FOLLOWING, IMPORT_FAILED };
+
+struct import_status {
+    enum import_state state;
+    int64_t copied_keys;
+    /* While it follows: the source's offset (replication_status() there) up to which all is applied here, and
+     * written to the log. */
+    int64_t offset;
+    char error[200];
+};
+
+/* It has a thread of its own. A lost link, or a FLUSHALL on the source, makes it fail for good. */
+struct import *import_start(const char *host, int port, const struct slot_set *slots);
+struct import_status import_status(struct import *import);
+/* Stops and frees it. Nothing more is applied after this returns. */
+void import_end(struct import *import);
