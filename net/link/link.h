@@ -3,6 +3,7 @@
 #pragma once
 
 #include <openssl/types.h>
+#include <sys/types.h>
 
 #include "core/base/buf.h"
 #include "core/memory/arena.h"
