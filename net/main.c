@@ -63,6 +63,7 @@ int main(int argc, char **argv) {
     if (argc > 1 && strcmp(argv[1], "--check") == 0) check_file(argc, argv);
     config_from_command_line(argc, argv);
     process_start();
+    topology_check_settings();
     log_notice("Gyre %s is starting", GYRE_VERSION);
 
     /* The workers inherit this mask, so the signals come here. */

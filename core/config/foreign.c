@@ -24,10 +24,10 @@ static const char *const lists[FOREIGN_KINDS] = {
     [FOREIGN_HARMLESS] =
         /* The process */
     "activedefrag=no aof-rewrite-cpulist aof_rewrite_cpulist availability-zone= bgsave-cpulist "
-    "bgsave_cpulist bio-cpulist bio_cpulist crash-log-enabled=yes enable-module-command=no "
+    "bgsave_cpulist crash-log-enabled=yes enable-module-command=no "
     "extended-redis-compatibility hash-seed= hide-user-data-from-log log-format=legacy "
     "log-timestamp-format=legacy oom-score-adj=no oom-score-adj-values proc-title-template "
-    "server-cpulist= server_cpulist= set-proc-title=no shutdown-on-sigint=default "
+    "set-proc-title=no shutdown-on-sigint=default "
     "shutdown-on-sigterm=default shutdown-timeout use-exit-on-panic=no watchdog-period=0 "
     /* Clients */
     "acl-pubsub-default acllog-max-len bind-source-addr= client-default-resp=2 "

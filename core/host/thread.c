@@ -28,7 +28,7 @@ static void *run_with_signal_stack(void *given) {
 }
 
 void thread_start(const char *name, void *(*run)(void *context), void *context) {
-    cpu_set_t allowed = topology_allowed_cpus();
+    cpu_set_t allowed = topology_background_cpus();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);

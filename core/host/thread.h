@@ -1,5 +1,4 @@
 #pragma once
 
-/* Starts a thread that never ends. It may run on any of the process's CPUs, whatever its parent is pinned to.
- */
+/* Starts a thread that never ends. It runs on the background's CPUs, whatever its parent is pinned to. */
 void thread_start(const char *name, void *(*run)(void *context), void *context);

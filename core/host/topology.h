@@ -10,10 +10,18 @@ struct placement {
     int node;
 };
 
+/* Exits with a message if a setting names a CPU that the process cannot have. Before any thread starts. */
+void topology_check_settings(void);
+
 /* The process's, whatever the calling thread is pinned to. */
 cpu_set_t topology_allowed_cpus(void);
-/* The affinity mask's CPUs, or fewer under a cgroup quota. */
+/* For threads that run no shard. */
+cpu_set_t topology_background_cpus(void);
+/* For the kernel's workers that serve the calling thread: the same, but on its own node unless told. */
+cpu_set_t topology_kernel_worker_cpus(void);
+/* How many CPUs the shards may use, or fewer under a cgroup quota. */
 int topology_usable_cpus(void);
+/* From the main thread only. */
 struct placement topology_place(int thread, int thread_count);
 /* Pins the calling thread and has its memory come from its own node. */
 void topology_settle(struct placement placement);

@@ -124,7 +124,7 @@ static void *uring_open(int wake_fd) {
     if (io_uring_register_ring_fd(&u->ring) == 1) u->enter_flags |= IORING_ENTER_REGISTERED_RING;
     if (u->ring.features & FEATURE_NO_IOWAIT) u->enter_flags |= ENTER_NO_IOWAIT;
     /* The kernel's workers, which do buffered writes and syncs, need not share this thread's one CPU. */
-    cpu_set_t allowed = topology_allowed_cpus();
+    cpu_set_t allowed = topology_kernel_worker_cpus();
     io_uring_register_iowq_aff(&u->ring, sizeof allowed, &allowed);
     u->wake_fd = wake_fd;
     arm_wake(u);
