@@ -27,5 +27,5 @@ bool secret_in_migrate(const struct str *argv, int index) {
 bool secret_setting_value(const struct str *argv, int index) {
     if (index < 3) return false;
     const struct setting *setting = setting_find(argv[index - 1]);
-    return setting ? setting->flags & SETTING_SECRET : index % 2;
+    return setting ? setting->flags & SETTING_SECRET : (unsigned)index % 2;
 }
