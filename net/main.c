@@ -15,6 +15,7 @@
 #include "net/server/shutdown.h"
 #include "net/server/worker.h"
 #include "net/tls/context.h"
+#include "store/access/user_file.h"
 #include "store/memory/budget.h"
 #include "store/memory/report.h"
 #include "store/persist/steward.h"
@@ -76,6 +77,7 @@ int main(int argc, char **argv) {
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
+    users_start();
     fit_to_memory();
     client_budget_init();
     doorman_init();

@@ -5,6 +5,7 @@ sources += files(
   'connection/input.c',
   'connection/outgoing.c',
   'connection/output_limit.c',
+  'connection/peers.c',
   'link/link.c',
   'process/crash.c',
   'process/process.c',

@@ -30,7 +30,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "set-proc-title=no shutdown-on-sigint=default "
     "shutdown-on-sigterm=default shutdown-timeout use-exit-on-panic=no watchdog-period=0 "
     /* Clients */
-    "acl-pubsub-default acllog-max-len bind-source-addr= client-default-resp=2 "
+    "bind-source-addr= client-default-resp=2 "
     "mptcp=no rdma-bind rdma-completion-vector rdma-rx-size socket-mark-id=0 "
     /* Keys and scripts */
     "list-compress-depth=0 "
@@ -74,12 +74,11 @@ static const char *const lists[FOREIGN_KINDS] = {
     /* TLS */
     "tls-auth-clients-user tls-auto-reload-interval",
 
-    [FOREIGN_VITAL] = ("aclfile= cluster-enabled=no min-replicas-to-write=0 "
+    [FOREIGN_VITAL] = ("cluster-enabled=no min-replicas-to-write=0 "
                        "min-slaves-to-write=0 rdma-port=0 replicaof='|no one' "
                        "slaveof='|no one' tls-port=0 unixsocketgroup="),
 
-    [FOREIGN_RULE] = ("loadmodule rename-command sentinel "
-                      "user='default on nopass ~* &* +@all|default on nopass sanitize-payload ~* &* +@all'"),
+    [FOREIGN_RULE] = "loadmodule rename-command sentinel",
 };
 
 static VEC(struct foreign) foreigners;

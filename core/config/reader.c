@@ -3,11 +3,14 @@
 #include <glob.h>
 
 #include "core/base/file.h"
+#include "core/config/directive.h"
 #include "core/config/foreign.h"
 #include "core/config/setting.h"
 #include "core/resp/words.h"
 
 enum { NAME_MAX_BYTES = 64 };
+
+struct directive *directives;
 
 PRINTF_LIKE(3) static bool fail(struct config_reader *reader, const char *place, const char *format, ...) {
     if (place) buf_printf(&reader->error, "%s: ", place);
@@ -32,14 +35,16 @@ struct str config_take_line(struct str *text) {
     return line;
 }
 
-bool config_split_line(struct str line, struct arena *arena, struct str **words, int *count) {
+struct str config_line_content(struct str line) {
     /* On any line, since files are often joined with cat. */
     const struct str bom = STR("\xef\xbb\xbf");
     size_t at = starts_with(line, bom) ? bom.len : 0;
     while (at < line.len && (line.ptr[at] == ' ' || line.ptr[at] == '\t')) at++;
-    *count = 0;
-    if (at < line.len && line.ptr[at] == '#') return true;
-    return words_split((struct str){line.ptr + at, line.len - at}, arena, words, count);
+    return (struct str){line.ptr + at, at < line.len && line.ptr[at] == '#' ? 0 : line.len - at};
+}
+
+bool config_split_line(struct str line, struct arena *arena, struct str **words, int *count) {
+    return words_split(config_line_content(line), arena, words, count);
 }
 
 void config_join_words(struct buf *out, const struct str *words, int count) {
@@ -74,7 +79,7 @@ static bool fail_unknown(struct config_reader *reader, const char *place, struct
         if (name.ptr[i] != '=' && name.ptr[i] != ':' && !(name.ptr[i] & 0x80)) continue;
         /* What follows may be a password, so it is left out. */
         struct str head = str_head(name, i);
-        if (setting_find(head) || foreign_find(head))
+        if (setting_find(head) || directive_find(head) || foreign_find(head))
             return fail(reader, place, "put a plain space between '%.*s' and its value", STR_FMT(head));
     }
     struct str nearest = STR("include");
@@ -82,6 +87,8 @@ static bool fail_unknown(struct config_reader *reader, const char *place, struct
         keep_nearer(name, str_of(setting_at(i)->name), &nearest);
         if (setting_at(i)->alias) keep_nearer(name, str_of(setting_at(i)->alias), &nearest);
     }
+    for (const struct directive *directive = directives; directive; directive = directive->next)
+        keep_nearer(name, str_of(directive->name), &nearest);
     for (size_t i = 0; i < foreign_count(); i++) keep_nearer(name, foreign_at(i)->name, &nearest);
     return fail(reader, place, "unknown setting '%.*s'; the nearest is '%.*s'", STR_FMT(name),
                 STR_FMT(nearest));
@@ -181,24 +188,31 @@ bool config_read_words(struct config_reader *reader, const char *place, const st
     if (STR_IS(words[0], "include")) return read_include(reader, place, words + 1, count - 1);
     struct setting *setting = setting_find(words[0]);
     if (setting) return read_setting(reader, place, setting, words + 1, count - 1);
+    const struct directive *directive = directive_find(words[0]);
+    if (directive) {
+        if (count == 1) return fail(reader, place, "'%s' needs a value", directive->name);
+        directive->read(place, words + 1, count - 1, reader->include_depth);
+        return true;
+    }
     const struct foreign *foreign = foreign_find(words[0]);
     if (!foreign) return fail_unknown(reader, place, words[0]);
     note_foreign(reader, place, foreign, words + 1, count - 1);
     return true;
 }
 
-static bool check_encoding(struct config_reader *reader, const char *origin, struct str text) {
+const char *config_encoding_fault(struct str text) {
     if (starts_with(text, STR("\xff\xfe")) || starts_with(text, STR("\xfe\xff")))
-        return fail(reader, origin, "the text is UTF-16; save it as UTF-8");
+        return "the text is UTF-16; save it as UTF-8";
     if (memchr(text.ptr, 0, text.len))
-        return fail(reader, origin, "holds NUL bytes, so it is UTF-16 or not text at all; save it as UTF-8");
-    return true;
+        return "holds NUL bytes, so it is UTF-16 or not text at all; save it as UTF-8";
+    return NULL;
 }
 
 bool config_read_text(struct config_reader *reader, const char *origin, struct str text) {
     struct arena arena = {0};
     struct buf place = {0};
-    bool ok = check_encoding(reader, origin, text);
+    const char *fault = config_encoding_fault(text);
+    bool ok = !fault || fail(reader, origin, "%s", fault);
     for (size_t line = 1; ok && text.len; line++) {
         place.len = 0;
         buf_printf(&place, "%s:%zu", origin, line);

@@ -30,6 +30,10 @@ void config_reader_free(struct config_reader *reader);
 
 /* Takes a line off the text, with its LF, CRLF or CR. */
 struct str config_take_line(struct str *text);
+/* NULL, or why this cannot be a text of settings. */
+const char *config_encoding_fault(struct str text);
+/* Without its indentation and any byte order mark. Empty for a comment. */
+struct str config_line_content(struct str line);
 /* Splits a line; a comment has no words. False if its quotes are unbalanced. */
 bool config_split_line(struct str line, struct arena *arena, struct str **words, int *count);
 /* Appends the words, each after a space unless it is the first thing there. */

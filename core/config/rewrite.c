@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/base/file.h"
+#include "core/config/directive.h"
 #include "core/config/reader.h"
 #include "core/config/setting.h"
 #include "core/resp/words.h"
@@ -11,7 +12,8 @@
 
 struct line {
     struct str text;
-    const struct setting *setting; /* NULL if it names none. */
+    const struct setting *setting;     /* NULL if it names none. */
+    const struct directive *directive; /* Likewise. */
     struct str *words;
     int count;
 };
@@ -58,9 +60,17 @@ static bool must_come_last(const struct setting *setting) {
     return setting->named_in_include && setting->source == SETTING_FROM_USER;
 }
 
+static const struct line *first_line_of(const struct rewrite *r, const struct directive *directive) {
+    VEC_EACH (line, &r->lines)
+        if (line->directive == directive) return line;
+    return NULL;
+}
+
 static void write_old_line(const struct rewrite *r, const struct line *line) {
     const struct setting *setting = line->setting;
-    if (!setting || setting->source == SETTING_FROM_INCLUDE) {
+    if (line->directive) {
+        if (line == first_line_of(r, line->directive)) line->directive->write(r->out, r->line_end);
+    } else if (!setting || setting->source == SETTING_FROM_INCLUDE) {
         buf_append(r->out, line->text);
     } else if (!must_come_last(setting) && line == last_line_of(r, setting)) {
         if (says_value_in_force(line))
@@ -70,18 +80,30 @@ static void write_old_line(const struct rewrite *r, const struct line *line) {
     }
 }
 
+static void begin_new_line(const struct rewrite *r) {
+    struct buf *out = r->out;
+    if (out->len && !strchr("\r\n", out->ptr[out->len - 1])) buf_printf(out, "%s", r->line_end);
+    if (!memmem(buf_str(out).ptr, out->len, HEADING, strlen(HEADING)))
+        buf_printf(out, HEADING "%s", r->line_end);
+}
+
 static void write_new_lines(const struct rewrite *r) {
     struct buf *out = r->out;
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
         if (setting->source != SETTING_FROM_USER || (last_line_of(r, setting) && !must_come_last(setting)))
             continue;
-        if (out->len && !strchr("\r\n", out->ptr[out->len - 1])) buf_printf(out, "%s", r->line_end);
-        if (!memmem(buf_str(out).ptr, out->len, HEADING, strlen(HEADING)))
-            buf_printf(out, HEADING "%s", r->line_end);
+        begin_new_line(r);
         if (setting->flags & SETTING_ADDS_UP && setting->named_in_include)
             buf_printf(out, "%s \"\"%s", setting->name, r->line_end);
         write_setting(r, setting);
+    }
+    for (const struct directive *directive = directives; directive; directive = directive->next) {
+        struct buf lines = {0};
+        if (!first_line_of(r, directive)) directive->write(&lines, r->line_end);
+        if (lines.len) begin_new_line(r);
+        buf_append(out, buf_str(&lines));
+        buf_free(&lines);
     }
 }
 
@@ -90,8 +112,10 @@ void config_rewrite_text(struct str old, struct buf *out) {
     struct arena arena = {0};
     while (old.len) {
         struct line line = {.text = config_take_line(&old)};
-        if (config_split_line(line.text, &arena, &line.words, &line.count) && line.count)
+        if (config_split_line(line.text, &arena, &line.words, &line.count) && line.count) {
             line.setting = setting_find(line.words[0]);
+            line.directive = directive_find(line.words[0]);
+        }
         *VEC_PUSH(&r.lines) = line;
     }
     VEC_EACH (line, &r.lines) write_old_line(&r, line);

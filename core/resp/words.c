@@ -1,5 +1,7 @@
 #include "core/resp/words.h"
 
+#include "core/base/hex.h"
+
 struct splitter {
     const char *at, *end;
     char *out; /* Unquoting never lengthens a word, so all of them fit in a copy of the line. */
@@ -94,4 +96,25 @@ void words_quote(struct buf *out, struct str word) {
             buf_printf(out, "%s%c", c == '"' || c == '\\' ? "\\" : "", c);
     }
     buf_append(out, STR("\""));
+}
+
+void words_show(struct buf *out, struct str word) {
+    static const char named[] = "\\\"\n\r\t\a\b", names[] = "\\\"nrtab";
+    char *at = buf_reserve(out, 4 * word.len + 2);
+    *at++ = '"';
+    for (size_t i = 0; i < word.len; i++) {
+        unsigned char c = (unsigned char)word.ptr[i];
+        if (c >= ' ' && c <= '~' && c != '"' && c != '\\') {
+            *at++ = (char)c;
+            continue;
+        }
+        const char *name = memchr(named, c, sizeof named - 1);
+        *at++ = '\\';
+        *at++ = (char)(name ? names[name - named] : 'x');
+        if (name) continue;
+        hex_encode(at, &c, 1);
+        at += 2;
+    }
+    *at++ = '"';
+    out->len = (size_t)(at - out->ptr);
 }

@@ -3,6 +3,8 @@
 
 #include "core/base/clock.h"
 #include "net/connection/connection.h"
+#include "net/connection/peers.h"
+#include "store/access/roster.h"
 #include "store/blocking/waiter.h"
 #include "store/commands/connection/client.h"
 #include "store/exec/args.h"
@@ -46,6 +48,7 @@ static int64_t seconds_since(int64_t at_us) { return (clock_monotonic_us() - at_
 static void print_flags(struct buf *out, const struct connection *connection) {
     const struct caller *caller = &connection->caller;
     size_t start = out->len;
+    if (caller->monitors) buf_append(out, STR("O"));
     if (caller_is_subscribed(caller)) buf_append(out, STR("P"));
     if (caller->transaction.open) buf_append(out, STR("x"));
     if (caller->waiter || caller->asleep) buf_append(out, STR("b"));
@@ -83,15 +86,17 @@ static void describe(struct buf *out, const struct connection *connection) {
         out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu rbs=%zu rbp=%zu obl=%zu oll=%zu omem=%zu",
         input_unread(input).len, input->capacity - input->end, transaction->bytes, caller->replies.capacity,
         caller->replies.len, caller->replies.len, caller->replies.splices.count, unsent);
-    buf_printf(out, " tot-mem=%zu events=%s cmd=%s user=default redir=%" PRId64 " resp=%d",
+    buf_printf(out, " tot-mem=%zu events=%s cmd=%s user=%.*s redir=%" PRId64 " resp=%d",
                sizeof *connection + connection_held_bytes(connection), connection->outgoing.left ? "rw" : "r",
-               caller->last_command ? caller->last_command->name : "NULL", caller_redirect(caller),
-               caller->resp);
+               caller->last_command ? caller->last_command->name : "NULL", STR_FMT(caller->user->name),
+               caller_redirect(caller), caller->resp);
     buf_printf(out, " lib-name=%.*s lib-ver=%.*s io-thread=%d", STR_FMT(buf_str(&caller->library_name)),
                STR_FMT(buf_str(&caller->library_version)), connection->worker->index);
     buf_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
                connection->bytes_in, connection->bytes_out, caller->commands_sent);
 }
+
+void peer_describe(const struct caller *caller, struct buf *out) { describe(out, connection_of(caller)); }
 
 static void reply_descriptions(struct call *c, struct connections chosen) {
     struct buf text = {0};
@@ -126,6 +131,7 @@ struct filter {
     enum client_type type;
     const struct str *address, *local_address;
     const struct caller *spared;
+    const struct user *user;
 };
 
 static bool address_is(const union address *address, struct str text) {
@@ -138,6 +144,7 @@ static bool address_is(const union address *address, struct str text) {
 
 static bool passes(const struct filter *filter, const struct connection *connection) {
     if (&connection->caller == filter->spared) return false;
+    if (filter->user && connection->caller.user != filter->user) return false;
     if (filter->id && connection->caller.id != (uint64_t)filter->id) return false;
     if (filter->type != TYPE_ANY &&
         filter->type != (caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB : TYPE_NORMAL))
@@ -199,7 +206,8 @@ static bool parse_kill_filter(struct call *c, int index, struct filter *filter) 
     } else if (STR_IS(word, "LADDR")) {
         filter->local_address = value;
     } else if (STR_IS(word, "USER")) {
-        if (!str_equal(*value, STR("default"))) reply_errorf(c, "ERR No such user '%.*s'", STR_FMT(*value));
+        filter->user = roster_find(&users, *value);
+        if (!filter->user) reply_errorf(c, "ERR No such user '%.*s'", STR_FMT(*value));
     } else if (STR_IS(word, "SKIPME") && (STR_IS(*value, "YES") || STR_IS(*value, "NO"))) {
         filter->spared = STR_IS(*value, "YES") ? c->caller : NULL;
     } else {

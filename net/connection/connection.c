@@ -5,6 +5,7 @@
 
 #include "core/base/log.h"
 #include "net/connection/output_limit.h"
+#include "net/connection/peers.h"
 #include "net/server/client_budget.h"
 #include "store/access/auth.h"
 #include "store/engine/hold.h"
@@ -256,8 +257,13 @@ static void on_arrival(struct task *task) {
 void connection_open(struct worker *worker, int fd, const union address *peer) {
     static const struct socket_events events = {
         .received = on_received, .room = room_to_read_into, .sent = on_sent, .closed = on_closed};
-    static const struct caller_hooks hooks = {
-        .attend = on_attend, .hung_up = has_hung_up, .find_peer = find_peer};
+    static const struct caller_hooks hooks = {.attend = on_attend,
+                                              .hung_up = has_hung_up,
+                                              .find_peer = find_peer,
+                                              .print_address = peer_print_address,
+                                              .describe = peer_describe,
+                                              .each_peer = peers_each,
+                                              .drop = peer_drop};
     struct connection *c = mem_alloc_lines(sizeof *c);
     *c = (struct connection){.socket = {.fd = fd, .events = &events},
                              .worker = worker,

@@ -1,4 +1,5 @@
 /* The shards' side of blocking: who waits on which key, and serving them in place. */
+#include "store/access/guard.h"
 #include "store/blocking/filter.h"
 #include "store/blocking/waiter.h"
 #include "store/engine/desk.h"
@@ -137,7 +138,7 @@ static void run_again(struct call *c, struct waiter *waiter, int woken_by) {
     /* Its own thread is about to notice, and will end the wait. */
     if (!waiter->minds_hang_up && call_waiter_has_left(&inner)) return;
     waiter->woken_by = woken_by;
-    call_invoke(&inner);
+    if (!caller_is_restricted(inner.caller) || guard_allows_waiter(&inner)) call_invoke(&inner);
     call_mend_overflow(&inner);
     c->followed_up = true;
     if (!inner.waits_on) finish(c, waiter);

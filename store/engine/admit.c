@@ -5,6 +5,8 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "store/access/auth.h"
+#include "store/access/guard.h"
+#include "store/access/monitor.h"
 #include "store/blocking/filter.h"
 #include "store/engine/desk.h"
 #include "store/engine/rules.h"
@@ -129,6 +131,8 @@ static void find_objection(const struct step *step, struct buf *why) {
         buf_printf(why, "NOAUTH Authentication required.");
     else if (caller->transaction.open && command->flags & CMD_NO_MULTI)
         buf_printf(why, "ERR Command not allowed inside a transaction");
+    else if (!caller->unrestricted)
+        guard_admission(step, why);
 }
 
 static size_t share_start(const struct batch *batch) {
@@ -137,15 +141,20 @@ static size_t share_start(const struct batch *batch) {
 
 bool step_opens_share(const struct batch *batch) { return batch->steps.count - 1 == share_start(batch); }
 
+static bool is_queued(const struct step *step) {
+    return step->caller->transaction.open && !(step->command->flags & CMD_NOT_QUEUED);
+}
+
 static enum verdict place(struct batch *batch, struct step *step) {
     const struct command *command = step->command;
     struct caller *caller = step->caller;
-    if (caller->transaction.open && !(command->flags & CMD_NOT_QUEUED)) {
+    if (is_queued(step)) {
         transaction_queue(&caller->transaction, step);
         output_raw(front_call(batch, step).out, STR("+QUEUED\r\n"));
         lane_add_result(&batch->front, 0, false);
         return ADMITTED;
     }
+    if (command->flags & CMD_CHANGES_USER && !step_opens_share(batch)) return NOT_YET;
     if (command->admit) return command->admit(batch, step);
     if (command->span == SPAN_CALLER) {
         if (command->flags & CMD_AFTER_EARLIER && !step_opens_share(batch)) return NOT_YET;
@@ -177,7 +186,12 @@ static enum verdict judge(struct batch *batch, struct step *step, struct buf *wh
         desk_sleep(step->caller, 0);
         return NOT_YET;
     }
-    return why->len ? refuse(batch, step, why) : place(batch, step);
+    size_t index = batch->steps.count - 1;
+    bool shown = monitor_is_on() && step->command &&
+                 (why->len ? step->command->flags & CMD_COMMITS : !is_queued(step));
+    enum verdict verdict = why->len ? refuse(batch, step, why) : place(batch, step);
+    if (UNLIKELY(shown) && verdict != NOT_YET && verdict != ONLY_ALONE) monitor_admit_line(batch, index);
+    return verdict;
 }
 
 static bool is_http(struct str word) { return STR_IS(word, "POST") || STR_IS(word, "Host:"); }
@@ -221,8 +235,8 @@ enum verdict batch_admit(struct batch *batch, struct caller *caller, const struc
     const struct command *command = command_find(argv[0]);
     struct step *step = add_step(batch, caller, command, argv, argc);
     if (UNLIKELY(!command || !command->is_ordinary || !command_arity_fits(command, argc) ||
-                 !caller->authenticated || caller->transaction.open || caller->reply_mode != REPLY_ON ||
-                 (rules_now() | caller->rules | caller->tracks_flipped)))
+                 caller->transaction.open || caller->reply_mode != REPLY_ON ||
+                 (rules_now() | caller->rules | caller->tracks_flipped) || !guard_passes(step)))
         return admit_with_care(batch, step);
     caller->last_command = command;
     return ADMITTED;

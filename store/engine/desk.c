@@ -4,6 +4,7 @@
 #include "store/blocking/filter.h"
 #include "store/blocking/waiter.h"
 
+#include "store/access/monitor.h"
 #include "store/engine/hold.h"
 #include "store/engine/outlet.h"
 #include "store/engine/parcel.h"
@@ -41,6 +42,7 @@ void engine_init(int count) {
     order_init(count, (struct order_hooks){lane_run, part_done});
     outlet_init();
     listeners_init();
+    monitor_init();
     desks = mem_zalloc((size_t)count * sizeof(void *));
     desk_stats = mem_alloc((size_t)count * sizeof(void *));
     for (int i = 0; i < count; i++) desk_stats[i] = stats_new();

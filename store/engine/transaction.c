@@ -1,5 +1,7 @@
 #include "store/engine/transaction.h"
 
+#include "store/access/guard.h"
+#include "store/access/monitor.h"
 #include "store/engine/desk.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
@@ -98,7 +100,7 @@ static void exec_without_multi(struct call *c) { reply_error(c, "ERR EXEC withou
 /* A report may read what other threads own. TIME, the one that is fast, does not. */
 static bool makes_transaction_alone(const struct command *command) {
     bool reports = (command->flags & (CMD_AFTER_EARLIER | CMD_FAST)) == CMD_AFTER_EARLIER;
-    return reports || command->span == SPAN_ALONE || command->flags & CMD_LISTENS;
+    return reports || command->span == SPAN_ALONE || command->flags & (CMD_LISTENS | CMD_CHANGES_USER);
 }
 
 static enum verdict admit_exec(struct batch *batch, struct step *step) {
@@ -147,7 +149,11 @@ static void cmd_exec(struct call *c) {
             child.db_index = (uint16_t)c->caller->db_index;
             child.resp = (uint8_t)c->caller->resp;
         }
+        if (UNLIKELY(caller_is_restricted(c->caller)) && !guard_allows_queued(c, &child)) continue;
+        if (UNLIKELY(monitor_is_on())) monitor_before_nested(c, &child);
         call_nested(c, &child);
+        if (bundle->changes_caller) child.db_index = (uint16_t)c->caller->db_index;
+        if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &child);
     }
     c->time_us = 0;
 }

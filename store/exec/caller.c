@@ -17,7 +17,7 @@ void caller_reset(struct caller *caller) {
     caller->db_index = 0;
     caller->resp = 2;
     caller->reply_mode = REPLY_ON;
-    caller->authenticated = !auth_is_required();
+    auth_reset(caller);
     caller->no_touch = caller->no_evict = false;
     buf_free(&caller->name);
 }

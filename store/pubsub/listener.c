@@ -1,5 +1,6 @@
 #include "store/pubsub/listener.h"
 
+#include "store/access/monitor.h"
 #include "store/engine/desk.h"
 #include "store/engine/outlet.h"
 #include "store/pubsub/pointer_map.h"
@@ -45,6 +46,7 @@ void listener_settle(struct listener *listener) {
 }
 
 void listener_reset(struct listener *listener) {
+    monitor_stop(listener->caller);
     tracking_stop(listener);
     for (int kind = 0; kind < TOPIC_KINDS; kind++) topics_leave_all(listener, kind);
     listener_settle(listener);

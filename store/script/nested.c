@@ -1,6 +1,8 @@
 #include "store/script/nested.h"
 
 #include "core/base/real.h"
+#include "store/access/guard.h"
+#include "store/access/monitor.h"
 #include "store/engine/rules.h"
 #include "store/exec/stats.h"
 #include "store/script/busy.h"
@@ -86,10 +88,13 @@ static const char *find_objection(struct run *run) {
         return "ERR Wrong number of args calling Redis command from script";
     if (command->flags & CMD_NOSCRIPT || command->span == SPAN_ALONE)
         return "ERR This Redis command is not allowed from script";
+    refusal.len = 0;
+    if (UNLIKELY(caller_is_restricted(run->step.caller)) &&
+        !guard_allows_scripted(&run->call, &run->step, &refusal))
+        return refusal.ptr;
     if (run->read_only && command->flags & (CMD_WRITE | CMD_MAY_WRITE))
         return "ERR Write commands are not allowed from read-only scripts.";
     if (run->wrote || !(command->flags & CMD_WRITE)) return NULL;
-    refusal.len = 0;
     if (!nested_rules_allow(run, command->flags, &refusal)) return refusal.ptr;
     return busy_note_first_write(run) ? NULL : ERR_SCRIPT_KILLED;
 }
@@ -105,6 +110,7 @@ static void execute(struct run *run) {
         call_nested(c, &step);
         run->step.db_index = (uint16_t)stand_in.db_index;
     }
+    if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &run->step);
     if (UNLIKELY(replies.overflowed)) call_mend_overflow(c);
     run->outer->followed_up |= c->followed_up;
     if (run->outer->nested) run->outer->time_us = c->time_us;
@@ -153,6 +159,7 @@ int nested_is_permitted(lua_State *L) {
     if (!step.command) return raise_error(L, "ERR Invalid command passed to redis.acl_check_cmd()");
     if (!command_arity_fits(step.command, step.argc))
         return raise_error(L, "ERR Wrong number of args for redis.acl_check_cmd()");
-    lua_pushboolean(L, true); /* There is one user, who may run everything. */
+    lua_pushboolean(L, !caller_is_restricted(step.caller) ||
+                           !user_judge(step.caller->user, step.command, step.argv, step.argc).reason);
     return 1;
 }

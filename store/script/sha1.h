@@ -2,6 +2,7 @@
 
 #include <openssl/sha.h>
 
+#include "core/base/hex.h"
 #include "core/base/str.h"
 
 enum { SHA1_HEX_LEN = 2 * SHA_DIGEST_LENGTH };
@@ -9,6 +10,5 @@ enum { SHA1_HEX_LEN = 2 * SHA_DIGEST_LENGTH };
 static inline void sha1_hex(struct str bytes, char hex[SHA1_HEX_LEN]) {
     unsigned char digest[SHA_DIGEST_LENGTH];
     SHA1((const unsigned char *)bytes.ptr, bytes.len, digest);
-    for (size_t i = 0; i < SHA1_HEX_LEN; i++)
-        hex[i] = "0123456789abcdef"[digest[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    hex_encode(hex, digest, sizeof digest);
 }

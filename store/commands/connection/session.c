@@ -84,7 +84,8 @@ static enum verdict admit_reset(struct batch *batch, struct step *step) {
     return verdict;
 }
 COMMAND(reset, .name = "reset", .handler = cmd_reset, .admit = admit_reset, .arity = 1, .span = SPAN_CALLER,
-        .flags = OPENING_FLAGS | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED, .acl = ACL_CONNECTION,
+        .flags = OPENING_FLAGS | CMD_CHANGES_USER | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,
+        .acl = ACL_CONNECTION,
         .docs = {"connection", "6.2.0", "O(1)", "", "Return the connection to the state of a new one."});
 
 static void reply_greeting(struct call *c) {
@@ -141,7 +142,8 @@ static void cmd_hello(struct call *c) {
     reply_greeting(c);
 }
 COMMAND(hello, .name = "hello", .handler = cmd_hello, .admit = admit_resp_change, .arity = -1,
-        .span = SPAN_CALLER, .flags = OPENING_FLAGS, .acl = ACL_CONNECTION, .is_secret = secret_in_hello,
+        .span = SPAN_CALLER, .flags = OPENING_FLAGS | CMD_CHANGES_USER, .acl = ACL_CONNECTION,
+        .is_secret = secret_in_hello,
         .docs = {"connection", "6.0.0", "O(1)",
                  "[protover:int [AUTH username password] [SETNAME clientname]]",
                  "Choose the protocol version, log in, and learn about the server."});

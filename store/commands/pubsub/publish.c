@@ -8,7 +8,7 @@
 static void cmd_publish(struct call *c) {
     reply_int(c, (int64_t)topic_publish(c, TOPIC_CHANNEL, c->argv[1], c->argv[2]));
 }
-COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3,
+COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3, .channels = CHANNEL_FIRST,
         .flags = PUBSUB_FLAGS | CMD_FAST | CMD_MAY_WRITE,
         .docs = {"pubsub", "2.0.0", "O(N) in the receivers, and in all patterns", "channel message",
                  "Send a message to a channel's subscribers, and count them."});
@@ -16,7 +16,7 @@ COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3,
 static void cmd_spublish(struct call *c) {
     reply_int(c, (int64_t)topic_publish(c, TOPIC_SHARD_CHANNEL, c->argv[1], c->argv[2]));
 }
-COMMAND(spublish, .name = "spublish", .handler = cmd_spublish, .arity = 3,
+COMMAND(spublish, .name = "spublish", .handler = cmd_spublish, .arity = 3, .channels = CHANNEL_FIRST,
         .flags = PUBSUB_FLAGS | CMD_FAST | CMD_MAY_WRITE, .keys = {KEY_AT(1, KEY_NOT_KEY)},
         .docs = {"pubsub", "7.0.0", "O(N) in the receivers", "shardchannel message",
                  "Send a message to a shard channel's subscribers, and count them."});

@@ -55,13 +55,13 @@ static enum verdict admit_subscription(struct batch *batch, struct step *step) {
                      CMD_WHILE_SUBSCRIBED | (more_flags),                                                    \
             __VA_ARGS__)
 
-SUBSCRIPTION_COMMAND(subscribe, subscribe, TOPIC_CHANNEL, 2, CMD_DENYOOM,
+SUBSCRIPTION_COMMAND(subscribe, subscribe, TOPIC_CHANNEL, 2, CMD_DENYOOM, .channels = CHANNELS_ALL,
                      .docs = {"pubsub", "2.0.0", "O(1) a channel", "channel...",
                               "Receive what is published on these channels."});
-SUBSCRIPTION_COMMAND(psubscribe, subscribe, TOPIC_PATTERN, 2, CMD_DENYOOM,
+SUBSCRIPTION_COMMAND(psubscribe, subscribe, TOPIC_PATTERN, 2, CMD_DENYOOM, .channels = CHANNEL_PATTERNS,
                      .docs = {"pubsub", "2.0.0", "O(1) a pattern", "pattern...",
                               "Receive what is published on channels that match these glob patterns."});
-SUBSCRIPTION_COMMAND(ssubscribe, subscribe, TOPIC_SHARD_CHANNEL, 2, CMD_DENYOOM,
+SUBSCRIPTION_COMMAND(ssubscribe, subscribe, TOPIC_SHARD_CHANNEL, 2, CMD_DENYOOM, .channels = CHANNELS_ALL,
                      .keys = {KEYS_FROM(1, -1, 1, KEY_NOT_KEY)},
                      .docs = {"pubsub", "7.0.0", "O(1) a channel", "shardchannel...",
                               "Receive what is published on these shard channels."});

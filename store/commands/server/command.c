@@ -1,5 +1,6 @@
 /* COMMAND and its subcommands. */
 #include "core/base/glob.h"
+#include "store/access/category.h"
 #include "store/commands/server/describe.h"
 #include "store/exec/reply.h"
 

@@ -1,7 +1,8 @@
 #include "store/commands/server/describe.h"
 
+#include "store/access/category.h"
 #include "store/commands/server/syntax.h"
-#include "store/exec/reply.h"
+#include "store/exec/fields.h"
 
 const struct command *command_next_under(const struct command *parent, const struct command *previous) {
     if (parent && !parent->has_subcommands) return NULL;
@@ -32,67 +33,14 @@ static void reply_bits(struct call *c, unsigned bits, const struct bit_name *nam
     reply_set_at(c, mark, count);
 }
 
-static void reply_text_field(struct call *c, const char *name, const char *text) {
-    reply_bulk(c, str_of(name));
-    reply_bulk(c, str_of(text));
-}
-
-static void reply_int_field(struct call *c, const char *name, int64_t value) {
-    reply_bulk(c, str_of(name));
-    reply_int(c, value);
-}
-
-/* The categories that flags imply, in bits that no declared category uses. */
-enum {
-    IMPLIED_READ = 1 << 24,
-    IMPLIED_WRITE = 1 << 25,
-    IMPLIED_PUBSUB = 1 << 26,
-    IMPLIED_FAST = 1 << 28,
-    IMPLIED_SLOW = 1 << 29,
-    IMPLIED_BLOCKING = 1 << 30,
-};
-
-static const struct bit_name category_names[] = {
-    {ACL_KEYSPACE, "@keyspace"},
-    {IMPLIED_READ, "@read"},
-    {IMPLIED_WRITE, "@write"},
-    {ACL_SET, "@set"},
-    {ACL_SORTEDSET, "@sortedset"},
-    {ACL_LIST, "@list"},
-    {ACL_HASH, "@hash"},
-    {ACL_STRING, "@string"},
-    {ACL_BITMAP, "@bitmap"},
-    {ACL_HYPERLOGLOG, "@hyperloglog"},
-    {ACL_GEO, "@geo"},
-    {ACL_STREAM, "@stream"},
-    {IMPLIED_PUBSUB, "@pubsub"},
-    {ACL_ADMIN, "@admin"},
-    {IMPLIED_FAST, "@fast"},
-    {IMPLIED_SLOW, "@slow"},
-    {IMPLIED_BLOCKING, "@blocking"},
-    {ACL_DANGEROUS, "@dangerous"},
-    {ACL_CONNECTION, "@connection"},
-    {ACL_TRANSACTION, "@transaction"},
-    {ACL_SCRIPTING, "@scripting"},
-    {ACL_BLOOM, "@bloom"},
-    {ACL_SEARCH, "@search"},
-    {0},
-};
-
-static unsigned categories_of(const struct command *command) {
-    unsigned flags = command->flags, categories = command->acl;
-    if (flags & CMD_READONLY && !(categories & ACL_SCRIPTING)) categories |= IMPLIED_READ;
-    if (flags & CMD_WRITE) categories |= IMPLIED_WRITE;
-    if (flags & CMD_PUBSUB) categories |= IMPLIED_PUBSUB;
-    if (flags & CMD_ADMIN) categories |= ACL_ADMIN | ACL_DANGEROUS;
-    if (flags & CMD_BLOCKING) categories |= IMPLIED_BLOCKING;
-    return categories | (flags & CMD_FAST ? IMPLIED_FAST : IMPLIED_SLOW);
-}
-
-bool command_in_category(const struct command *command, struct str category) {
-    for (const struct bit_name *known = category_names; known->name; known++)
-        if (str_equal_nocase(category, str_of(known->name + 1))) return categories_of(command) & known->bit;
-    return false;
+static void reply_categories(struct call *c, unsigned bits) {
+    reply_set(c, (size_t)__builtin_popcount(bits));
+    for (const struct category *category = categories; category->name; category++) {
+        if (!(bits & category->bit)) continue;
+        output_raw(c->out, STR("+@"));
+        output_raw(c->out, str_of(category->name));
+        output_raw(c->out, STR("\r\n"));
+    }
 }
 
 static int count_key_specs(const struct command *command) {
@@ -220,7 +168,7 @@ void describe_info(struct call *c, const struct command *command) {
     reply_int(c, range.first);
     reply_int(c, range.last);
     reply_int(c, range.step);
-    reply_bits(c, categories_of(command), category_names);
+    reply_categories(c, categories_of(command));
     reply_tips(c, command->tips);
 
     int specs = count_key_specs(command);

@@ -9,8 +9,6 @@ void describe_info(struct call *c, const struct command *command);
 /* The name and the value of an entry of COMMAND DOCS. */
 void describe_docs(struct call *c, const struct command *command);
 void describe_key_flags(struct call *c, unsigned flags);
-/* The name is without its "@". */
-bool command_in_category(const struct command *command, struct str category);
 
 /* Steps through a container's subcommands, or with NULL the top level. Begin with `previous` NULL. */
 const struct command *command_next_under(const struct command *parent, const struct command *previous);

@@ -1,4 +1,5 @@
 /* SORT: read the elements into rows, weigh and order them, then send or store what each row stands for. */
+#include "store/access/guard.h"
 #include "store/commands/sort/order.h"
 #include "store/commands/sort/pattern.h"
 #include "store/exec/args.h"
@@ -76,6 +77,12 @@ static int source_and_destination(const struct str *argv, int argc, struct key_r
     return count;
 }
 
+static bool may_follow_patterns(struct call *c, const char *option) {
+    if (guard_may_read_under(c, STR(""))) return true;
+    reply_errorf(c, "ERR %s option of SORT denied due to insufficient ACL permissions.", option);
+    return false;
+}
+
 static bool parse(struct call *c, struct sort_options *ask) {
     *ask = (struct sort_options){
         .by = {PATTERN_ELEMENT}, .limit = -1, .reads_keys = has_key_pattern(c->argv, c->argc)};
@@ -88,10 +95,14 @@ static bool parse(struct call *c, struct sort_options *ask) {
         case OPTION_ASC: ask->descending = false; break;
         case OPTION_DESC: ask->descending = true; break;
         case OPTION_ALPHA: ask->alpha = true; break;
-        case OPTION_GET: ask->gets[ask->get_count++] = pattern_of(c->argv[at]); break;
+        case OPTION_GET:
+            if (!may_follow_patterns(c, "GET")) return false;
+            ask->gets[ask->get_count++] = pattern_of(c->argv[at]);
+            break;
         case OPTION_STORE: ask->store_at = at; break;
         case OPTION_BY:
             ask->by = pattern_of(c->argv[at]);
+            if (pattern_reads_keys(ask->by) && !may_follow_patterns(c, "BY")) return false;
             ask->unsorted |= !pattern_reads_keys(ask->by);
             break;
         case OPTION_LIMIT:
