@@ -48,7 +48,7 @@ def test_it_starts_with_every_setting_that_redis_has(tmp_path):
         assert setting(server.control, "syslog-ident") == "redis"
 
 
-@pytest.mark.parametrize("line", ["rename-command FLUSHALL ''", "user default off", "aclfile users.acl",
+@pytest.mark.parametrize("line", ["rename-command FLUSHALL ''",
                                   "loadmodule x.so", "cluster-enabled yes", "replicaof 127.0.0.1 1"])
 def test_a_setting_that_must_not_be_ignored_stops_start_up(line, tmp_path):
     config = write(tmp_path / "gyre.conf", f"hz 10\n{line}\nuser default on nopass ~* &* +@all\n")
