@@ -14,7 +14,6 @@
 #include "net/server/listener.h"
 #include "net/server/shutdown.h"
 #include "net/server/worker.h"
-#include "net/tls/context.h"
 #include "store/access/user_file.h"
 #include "store/memory/budget.h"
 #include "store/memory/report.h"
@@ -81,7 +80,7 @@ int main(int argc, char **argv) {
     fit_to_memory();
     client_budget_init();
     doorman_init();
-    if (!loop_choose_backend() || !tls_reload(&(struct buf){0}) || !listeners_open()) {
+    if (!loop_choose_backend() || !listeners_open()) {
         process_end();
         return EXIT_FAILURE;
     }

@@ -17,4 +17,6 @@ sources += files(
   'server/upkeep.c',
   'server/worker.c',
   'tls/context.c',
+  'tls/handshake.c',
+  'tls/session.c',
 )

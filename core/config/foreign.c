@@ -76,7 +76,7 @@ static const char *const lists[FOREIGN_KINDS] = {
 
     [FOREIGN_VITAL] = ("cluster-enabled=no min-replicas-to-write=0 "
                        "min-slaves-to-write=0 rdma-port=0 replicaof='|no one' "
-                       "slaveof='|no one' tls-port=0 unixsocketgroup="),
+                       "slaveof='|no one' unixsocketgroup="),
 
     [FOREIGN_RULE] = "loadmodule rename-command sentinel",
 };

@@ -65,7 +65,8 @@ static size_t missing_len(const struct connection *c) {
 
 /* `hungry`: it can do nothing more with what it has. */
 static enum input_mode input_mode(struct connection *c, bool hungry) {
-    if (UNLIKELY(missing_len(c) >= LARGE_ARGUMENT_BYTES)) c->single_reads_left = SINGLE_READS_AFTER;
+    if (UNLIKELY(missing_len(c) >= LARGE_ARGUMENT_BYTES) && !c->tls)
+        c->single_reads_left = SINGLE_READS_AFTER;
     if (UNLIKELY(c->single_reads_left) && !c->caller.gone) return hungry ? INPUT_ONCE : INPUT_OFF;
     return hungry || input_unread(&c->input).len <= READ_AHEAD_BYTES ? INPUT_STREAM : INPUT_OFF;
 }
@@ -128,6 +129,7 @@ static void attend(struct connection *c) {
     } else if (caller->gone && caller_is_idle(caller) && (c->dropped || !connection_unsent(c))) {
         link_remove(&c->queued);
         link_remove(&c->send_queued);
+        if (c->tls && !c->dropped) tls_say_goodbye(c->tls, c->socket.fd, STR(""));
         loop_close(&c->socket);
     }
 }
@@ -184,11 +186,21 @@ void connection_admit(struct connection *c, struct batch *batch) {
     if (!caller->in_batch) attend(c);
 }
 
+static void send_next(struct connection *c) {
+    const struct msghdr *message = outgoing_message(&c->outgoing);
+    if (LIKELY(!c->tls))
+        loop_send(&c->socket, message);
+    else if (tls_encrypt(c->tls, message))
+        loop_send(&c->socket, tls_message(c->tls));
+    else
+        connection_drop(c);
+}
+
 void connection_send(struct connection *c) {
     link_remove(&c->send_queued);
     outgoing_start(&c->outgoing, hold_take_released(&c->caller));
     c->replies_before_share = c->caller.replies.len;
-    loop_send(&c->socket, outgoing_message(&c->outgoing));
+    send_next(c);
 }
 
 static void on_sent(struct socket *socket, ssize_t result) {
@@ -200,7 +212,7 @@ static void on_sent(struct socket *socket, ssize_t result) {
         c->active_at_us = loop_now_us(socket->loop);
         counter_add(&c->worker->traffic[TRAFFIC_BYTES_OUT], result);
         outgoing_advance(&c->outgoing, (size_t)result);
-        if (c->outgoing.left) loop_send(socket, outgoing_message(&c->outgoing));
+        if (c->outgoing.left) send_next(c);
     }
     attend(c);
 }
@@ -218,6 +230,32 @@ static void on_received(struct socket *socket, struct str bytes) {
     attend(c);
 }
 
+static void on_records_sent(struct socket *socket, ssize_t result) {
+    struct connection *c = CONTAINER_OF(socket, struct connection, socket);
+    size_t plain_len = result > 0 ? tls_advance(c->tls, (size_t)result) : 0;
+    if (result <= 0 || plain_len) {
+        on_sent(socket, (ssize_t)plain_len);
+        return;
+    }
+    c->active_at_us = loop_now_us(socket->loop);
+    loop_send(socket, tls_message(c->tls));
+}
+
+/* A hang-up without TLS's own notice counts as one with it: a command that is cut short never runs. */
+static void on_records_received(struct socket *socket, struct str records) {
+    struct connection *c = CONTAINER_OF(socket, struct connection, socket);
+    if (!records.len) on_received(socket, records);
+    enum tls_reading reading = TLS_GOES_ON;
+    while (records.len && reading == TLS_GOES_ON && !c->dropped && !socket->closing) {
+        char plain[TLS_RECORD_MAX];
+        size_t len;
+        reading = tls_decrypt(c->tls, &records, plain, &len);
+        if (len) on_received(socket, (struct str){plain, len});
+    }
+    if (reading == TLS_ENDED) shutdown(socket->fd, SHUT_RD); /* The next read then finds the end. */
+    if (reading == TLS_BROKEN) connection_drop(c);
+}
+
 static void on_closed(struct socket *socket) {
     struct connection *c = CONTAINER_OF(socket, struct connection, socket);
     link_remove(&c->member);
@@ -225,6 +263,7 @@ static void on_closed(struct socket *socket) {
     atomic_fetch_sub(&c->worker->connection_count, 1);
     input_free(&c->input);
     outgoing_free(&c->outgoing);
+    tls_session_free(c->tls);
     caller_free(&c->caller);
     mem_free(c);
 }
@@ -254,9 +293,11 @@ static void on_arrival(struct task *task) {
     loop_add(c->worker->loop, &c->socket);
 }
 
-void connection_open(struct worker *worker, int fd, const union address *peer) {
+void connection_open(struct worker *worker, int fd, const union address *peer, struct tls_session *tls) {
     static const struct socket_events events = {
         .received = on_received, .room = room_to_read_into, .sent = on_sent, .closed = on_closed};
+    static const struct socket_events tls_events = {
+        .received = on_records_received, .sent = on_records_sent, .closed = on_closed};
     static const struct caller_hooks hooks = {.attend = on_attend,
                                               .hung_up = has_hung_up,
                                               .find_peer = find_peer,
@@ -265,7 +306,8 @@ void connection_open(struct worker *worker, int fd, const union address *peer) {
                                               .each_peer = peers_each,
                                               .drop = peer_drop};
     struct connection *c = mem_alloc_lines(sizeof *c);
-    *c = (struct connection){.socket = {.fd = fd, .events = &events},
+    *c = (struct connection){.socket = {.fd = fd, .events = tls ? &tls_events : &events},
+                             .tls = tls,
                              .worker = worker,
                              .share_limit = SHARE_FIRST,
                              .arrival = {.run = on_arrival},

@@ -7,6 +7,7 @@
 #include "net/connection/input.h"
 #include "net/connection/outgoing.h"
 #include "net/server/worker.h"
+#include "net/tls/session.h"
 
 struct connection {
     struct socket socket;
@@ -26,6 +27,7 @@ struct connection {
     uint64_t bytes_in, bytes_out;
     struct caller caller;
     struct outgoing outgoing;
+    struct tls_session *tls; /* Or NULL. */
 
     struct replica *replica; /* Once it has said anything of replication. */
     struct link member;      /* Of the worker's connections. */
@@ -34,8 +36,8 @@ struct connection {
     int64_t opened_at_us;
 };
 
-/* From any thread. */
-void connection_open(struct worker *worker, int fd, const union address *peer);
+/* From any thread. It takes over `tls`, which may be NULL. */
+void connection_open(struct worker *worker, int fd, const union address *peer, struct tls_session *tls);
 /* Adds its share to the batch. */
 void connection_admit(struct connection *connection, struct batch *batch);
 void connection_send(struct connection *connection);

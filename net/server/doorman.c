@@ -11,6 +11,7 @@
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "net/connection/connection.h"
+#include "net/tls/handshake.h"
 #include "store/access/auth.h"
 #include "store/blocking/waiter.h"
 
@@ -22,7 +23,12 @@
     "network "                                                                                               \
     "is safe without one, set protected-mode to no.\r\n"
 
-enum { FDS_RESERVED = 32, FDS_PER_WORKER = 2, TURNED_AWAY_AT_ONCE = 512 };
+enum {
+    FDS_RESERVED = 32,
+    FDS_PER_WORKER = 2,
+    TURNED_AWAY_AT_ONCE = 512,
+    HANDSHAKES_BEYOND_LIMIT = 4, /* So that a client can be told why it is turned away. */
+};
 
 static bool apply_maxclients(struct buf *why);
 SETTING(maxclients, .name = "maxclients", .type = SETTING_INT, .min = 1, .max = UINT32_MAX,
@@ -74,17 +80,21 @@ void doorman_init(void) {
     buf_free(&lowered.text);
 }
 
-static void turn_away(int fd, struct str error) {
-    send(fd, error.ptr, error.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+static void turn_away(int fd, struct tls_session *tls, struct str error) {
+    if (tls)
+        tls_say_goodbye(tls, fd, error);
+    else
+        send(fd, error.ptr, error.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+    tls_session_free(tls);
     close(fd);
     counter_add(&rejected, 1);
 }
 
-void doorman_turn_away_waiting(int listener_fd) {
+void doorman_turn_away_waiting(int listener_fd, bool tls) {
     close(spare_fd);
     for (int i = 0, fd; i < TURNED_AWAY_AT_ONCE && (fd = accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;
          i++)
-        turn_away(fd, STR(ERR_TOO_MANY_CLIENTS));
+        turn_away(fd, NULL, tls ? STR("") : STR(ERR_TOO_MANY_CLIENTS));
     spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
@@ -116,17 +126,26 @@ static struct worker *least_loaded(void) {
     return &workers[latest = best];
 }
 
-void doorman_admit(int fd) {
+static void admit(int fd, struct tls_session *tls) {
     union address peer = address_of_peer(fd);
-    if (client_count() >= setting_maxclients.number) {
-        turn_away(fd, STR(ERR_TOO_MANY_CLIENTS));
+    if (client_count() + (tls ? 0 : handshakes_pending()) >= setting_maxclients.number) {
+        turn_away(fd, tls, STR(ERR_TOO_MANY_CLIENTS));
     } else if (setting_protected_mode.number && !auth_is_required() && !address_is_local(&peer)) {
-        turn_away(fd, STR(ERR_PROTECTED));
+        turn_away(fd, tls, STR(ERR_PROTECTED));
     } else {
         if (setting_tcp_keepalive.number && peer.any.sa_family != AF_UNIX) keep_alive(fd);
         counter_add(&received, 1);
-        connection_open(least_loaded(), fd, &peer);
+        connection_open(least_loaded(), fd, &peer, tls);
     }
+}
+
+void doorman_admit(int fd) { admit(fd, NULL); }
+
+void doorman_admit_tls(int fd) {
+    if (client_count() + handshakes_pending() >= setting_maxclients.number + HANDSHAKES_BEYOND_LIMIT)
+        turn_away(fd, NULL, STR(""));
+    else
+        handshake_start(fd, workers[0].loop, admit);
 }
 
 INFO_FIELDS(clients, INFO_CLIENTS) {

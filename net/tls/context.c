@@ -58,6 +58,21 @@ SETTING(
     .stored = note_verify_mode,
     .doc = "Whether a client must present a certificate. With optional, one that it presents must be valid.");
 
+extern struct setting setting_tls_port;
+
+/* Before anything else uses the library. Its handler at exit would free what other threads are still using.
+ */
+__attribute__((constructor(101))) static void start_openssl(void) {
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
+#ifdef GYRE_SYSTEM_MALLOC
+/* ThreadSanitizer cannot see the atomics by which OpenSSL orders its own accesses. */
+const char *__tsan_default_suppressions(void) { // NOLINT
+    return "called_from_lib:libssl.so\ncalled_from_lib:libcrypto.so\n";
+}
+#endif
+
 struct contexts {
     SSL_CTX *server, *client;
 };
@@ -174,8 +189,6 @@ static bool set_up_either_side(SSL_CTX *context) {
 }
 
 static void set_up_resumption(SSL_CTX *context) {
-    static const unsigned char scope[] = "gyre";
-    SSL_CTX_set_session_id_context(context, scope, sizeof scope - 1);
     SSL_CTX_sess_set_cache_size(context, setting_tls_session_cache_size.number);
     SSL_CTX_set_timeout(context, setting_tls_session_cache_timeout.number);
     if (setting_tls_session_caching.number) return;
@@ -209,11 +222,13 @@ static void free_contexts(struct contexts contexts) {
     SSL_CTX_free(contexts.client);
 }
 
+static bool is_in_use(void) {
+    return setting_tls_port.number || setting_tls_replication.number || setting_tls_cluster.number;
+}
+
 bool tls_reload(struct buf *why) {
     struct contexts fresh = {0};
-    if (port || setting_tls_replication.number || setting_tls_cluster.number) {
-        /* No handler at exit: other threads are still inside the library then. */
-        OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_LOAD_SSL_STRINGS, NULL);
+    if (is_in_use()) {
         fresh = (struct contexts){SSL_CTX_new(TLS_server_method()), SSL_CTX_new(TLS_client_method())};
         if (!fresh.server || !fresh.client) log_warning("Cannot start OpenSSL: %s", tls_take_error());
         if (!fresh.server || !fresh.client || !set_up_server(fresh.server) || !set_up_client(fresh.client)) {
@@ -227,8 +242,15 @@ bool tls_reload(struct buf *why) {
     current = fresh;
     pthread_mutex_unlock(&current_lock);
     free_contexts(old);
+    port = (int)setting_tls_port.number;
     for_replication = setting_tls_replication.number;
     for_cluster = setting_tls_cluster.number;
+    return true;
+}
+
+bool tls_follow_port(struct buf *why) {
+    if (is_in_use() != (current.server != NULL)) return tls_reload(why);
+    port = (int)setting_tls_port.number;
     return true;
 }
 
@@ -240,7 +262,18 @@ static SSL_CTX *new_reference(SSL_CTX *const *slot) {
     return context;
 }
 
-SSL_CTX *tls_server_context(void) { return new_reference(&current.server); }
+SSL *tls_new_server(void) {
+    SSL_CTX *context = new_reference(&current.server);
+    SSL *ssl = context ? SSL_new(context) : NULL;
+    SSL_CTX_free(context);
+    if (!ssl) return NULL;
+    int mode = verify_mode;
+    SSL_set_verify(ssl, mode, NULL);
+    /* A session that began without a certificate must not be resumed once one is required. */
+    SSL_set_session_id_context(ssl, (const unsigned char *)&mode, sizeof mode);
+    return ssl;
+}
+
 SSL_CTX *tls_client_context(void) { return new_reference(&current.client); }
 bool tls_for_replication(void) { return for_replication; }
 bool tls_for_cluster(void) { return for_cluster; }

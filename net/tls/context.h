@@ -8,13 +8,16 @@
 /* At start-up or in an alone step: reads the files again if anything uses TLS. On failure it logs the
  * reason, and the contexts stay as they were. */
 bool tls_reload(struct buf *why);
+/* The same, but only if the new tls-port is what turns TLS on or off. */
+bool tls_follow_port(struct buf *why);
 
 /* The rest is for any thread. */
 
-/* A new reference, for SSL_CTX_free(), or NULL while nothing uses TLS. */
-SSL_CTX *tls_server_context(void);
-/* The same for outgoing links. It presents this server's certificate, and requires the peer's to come from
- * the configured authority. As in Redis, the peer's host name is not checked. */
+/* For one client, or NULL while nothing uses TLS. */
+SSL *tls_new_server(void);
+/* A new reference, for SSL_CTX_free(), or NULL while nothing uses TLS. It is for outgoing links: it presents
+ * this server's certificate, and requires the peer's to come from the configured authority. As in Redis, the
+ * peer's host name is not checked. */
 SSL_CTX *tls_client_context(void);
 bool tls_for_replication(void);
 bool tls_for_cluster(void);

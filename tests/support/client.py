@@ -1,6 +1,7 @@
 """A client that hides nothing: no retries, no handshake, and errors are values."""
 import select
 import socket
+import ssl
 import time
 
 from support import resp
@@ -9,8 +10,8 @@ PATIENCE_S = 30
 
 
 class Client:
-    def __init__(self, address):
-        """The address is (host, port), or the path of a Unix socket."""
+    def __init__(self, address, tls=None, **tls_options):
+        """The address is (host, port), or the path of a Unix socket. `tls` is an ssl.SSLContext."""
         if isinstance(address, tuple):
             self.socket = socket.create_connection(address, PATIENCE_S)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -18,6 +19,8 @@ class Client:
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.settimeout(PATIENCE_S)
             self.socket.connect(str(address))
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=address[0], **tls_options)
         self.stream = self.socket.makefile("rb")
 
     def __enter__(self):
@@ -57,6 +60,8 @@ class Client:
         try:
             if self.stream.peek(1):
                 return True
+        except ssl.SSLWantReadError:
+            pass
         finally:
             self.socket.settimeout(PATIENCE_S)
         poller = select.poll()

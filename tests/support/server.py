@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from support.client import PATIENCE_S, Client, eventually
+from support.tls import authority
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gyre"
@@ -32,9 +33,11 @@ def reserve_port():
 
 
 class Server:
-    """A context manager. Leaving it fails if the server crashed, hung or wrote a sanitizer's report."""
+    """A context manager. Leaving it fails if the server crashed, hung or wrote a sanitizer's report.
 
-    def __init__(self, binary, flags, config=None, wrapper=()):
+    With tls=True it also listens on `tls_port`, with a certificate from support.tls.authority()."""
+
+    def __init__(self, binary, flags, config=None, wrapper=(), tls=False):
         self.directory = Path(tempfile.mkdtemp(prefix="gyre-test-"))
         self.holder = reserve_port()
         self.port = self.holder.getsockname()[1]
@@ -42,6 +45,10 @@ class Server:
         own = ["--port", self.port, "--dir", self.directory, "--save", ""]
         if "--bind" not in flags:
             own += ["--bind", "127.0.0.1"]
+        self.tls_holder = reserve_port() if tls else None
+        if tls:
+            self.tls_port = self.tls_holder.getsockname()[1]
+            own += ["--tls-port", self.tls_port, *authority().server_flags()]
         argv = ["setpriv", "--pdeathsig", "KILL", *wrapper, binary, *filter(None, [config]), *own, *flags]
         self.argv = [str(word) for word in argv]
         self.environment = {**SANITIZER_OPTIONS, **os.environ}
@@ -65,6 +72,11 @@ class Server:
 
     def connect(self, address=None):
         self.clients.append(Client(address or self.address))
+        return self.clients[-1]
+
+    def connect_tls(self, context=None, **options):
+        context = context or authority().client_context()
+        self.clients.append(Client(("127.0.0.1", self.tls_port), context, **options))
         return self.clients[-1]
 
     @functools.cached_property
@@ -110,7 +122,8 @@ class Server:
         finally:
             for client in self.clients:
                 client.close()
-            self.holder.close()
+            for holder in filter(None, [self.holder, self.tls_holder]):
+                holder.close()
             shutil.rmtree(self.directory)
 
 
