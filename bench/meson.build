@@ -4,8 +4,8 @@ load_libraries = [dependency('liburing'), cc.find_library('m')]
 
 executable('gyre-load', load_common,
   files('load/load.c', 'load/options.c', 'load/placeholder.c', 'load/replies.c', 'load/template.c',
-        'load/workload.c'),
-  include_directories: root, dependencies: load_libraries)
+        'load/tls.c', 'load/workload.c'),
+  include_directories: root, dependencies: [load_libraries, dependency('openssl')])
 executable('gyre-null', load_common, files('load/null_server.c'),
   include_directories: root, dependencies: load_libraries)
 

@@ -24,6 +24,7 @@ sources += files(
   'host/sysfs.c',
   'host/thread.c',
   'host/topology.c',
+  'loop/busy_poll.c',
   'loop/epoll.c',
   'loop/file_op.c',
   'loop/loop.c',

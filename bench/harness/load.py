@@ -22,6 +22,7 @@ class Load:
     misses: bool = False  # Nils and empty arrays are expected.
     greeting: str = ""  # Sent first on each connection: HELLO 3, SUBSCRIBE.
     unix: bool = False
+    tls: bool = False
 
     def arguments(self, seconds: float, seed: int) -> list[object]:
         # Enough that no server gets through the pool twice, up to a size that no cache holds.
@@ -34,6 +35,8 @@ class Load:
             words += ["--milliseconds", max(1, round(seconds * 1000))]
         if self.misses:
             words += ["--allow-misses"]
+        if self.tls:
+            words += ["--tls"]
         if self.greeting:
             words += ["--greeting", self.greeting]
         return [*words, "--", *([self.request] if isinstance(self.request, str) else self.request)]

@@ -17,6 +17,7 @@ from harness.machine import Failure
 # The tests' client, which has no annotations.
 from support.client import Client  # type: ignore[import]
 from support.resp import Error  # type: ignore[import]
+from support.tls import authority  # type: ignore[import]
 
 PATIENCE_S = 300
 NO_PERSISTENCE = ("--save", "", "--appendonly", "no")
@@ -72,6 +73,7 @@ def free_port(candidates: range) -> int:
 class Server:
     def __init__(self, product: Product, setup: Setup, ports: range) -> None:
         self.product, self.setup = product, setup
+        self.ports = ports
         self.port = free_port(ports)
         self.directory = Path(tempfile.mkdtemp(prefix="gyre-bench-"))
         self.process: "subprocess.Popen[bytes] | None" = None
@@ -137,9 +139,19 @@ class Server:
             raise Failure(f"INFO has no {field}")
         return found[1]
 
+    def tls_port(self) -> int:
+        """Turns TLS on, if it is not yet."""
+        port = int(self.command("CONFIG", "GET", "tls-port")[1])
+        if not port:
+            port, identity = free_port(self.ports), authority().issue("server")
+            self.command("CONFIG", "SET", "tls-cert-file", identity.certificate, "tls-key-file", identity.key,
+                         "tls-auth-clients", "no", "tls-port", port)
+        return port
+
     def load(self, load: Load, seconds: float = 0, seed: int = 1) -> ContextManager[Generator]:
         """Connects a load generator. Without `seconds` or a count, it runs until it is stopped."""
-        address = ["--unix", self.directory / "socket"] if load.unix else ["--port", self.port]
+        port = self.tls_port() if load.tls else self.port
+        address = ["--unix", self.directory / "socket"] if load.unix else ["--port", port]
         return generator(machine.load_cpus(self.setup.shards), [*address, *load.arguments(seconds, seed)])
 
     @contextlib.contextmanager

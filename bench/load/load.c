@@ -13,12 +13,14 @@
 #include "bench/load/histogram.h"
 #include "bench/load/replies.h"
 #include "bench/load/ring.h"
+#include "bench/load/tls.h"
 #include "bench/load/workload.h"
 
 enum { SILENCE_SECONDS_MAX = 60 };
 
 struct connection {
     uint64_t sent_ns;
+    SSL *ssl; /* Or NULL. */
     int fd;
     uint32_t requests; /* In flight. */
     struct replies replies;
@@ -65,7 +67,7 @@ static void send_batch(unsigned slot, struct batch batch, uint64_t time_ns) {
     connection->requests = batch.requests;
     connection->replies.values_owed += batch.commands;
     batches_in_flight++;
-    ring_send(&ring, slot, batch.bytes);
+    ring_send(&ring, slot, connection->ssl ? tls_encrypt(connection->ssl, batch.bytes) : batch.bytes);
 }
 
 static void receive(unsigned slot, struct str bytes) {
@@ -89,11 +91,16 @@ static void receive(unsigned slot, struct str bytes) {
     send_batch(slot, batch, workload.pool ? time_ns : now_ns());
 }
 
+static void receive_records(unsigned slot, struct str records) {
+    tls_feed(connections[slot].ssl, records);
+    for (struct str plain; (plain = tls_decrypt(connections[slot].ssl)).len;) receive(slot, plain);
+}
+
 static void complete(const struct io_uring_cqe *cqe) {
     unsigned slot = ring_slot_of(cqe);
     if (ring_op_of(cqe) == RING_SEND || (cqe->res <= 0 && cqe->res != -ENOBUFS))
         errx(1, "lost a connection: %s", cqe->res < 0 ? strerror(-cqe->res) : "closed by the server");
-    if (cqe->res > 0) receive(slot, ring_take_received(&ring, cqe));
+    if (cqe->res > 0) (options.tls ? receive_records : receive)(slot, ring_take_received(&ring, cqe));
     if (!(cqe->flags & IORING_CQE_F_MORE)) ring_receive(&ring, slot);
 }
 
@@ -117,6 +124,7 @@ static void open_connections(void) {
     connections = map_memory((size_t)options.connections * sizeof *connections);
     for (unsigned slot = 0; slot < options.connections; slot++) {
         int fd = connections[slot].fd = connect_to_server();
+        if (options.tls) connections[slot].ssl = tls_connect(fd);
         int result = io_uring_register_files_update(&ring.uring, slot, &fd, 1);
         if (result < 0) errx(1, "cannot register a socket: %s", strerror(-result));
         ring_receive(&ring, slot);

@@ -21,6 +21,7 @@ static const char usage[] =
     "  --seed N           default 1\n"
     "  --greeting REQUEST sent once on each connection before the run, such as 'HELLO 3'\n"
     "  --allow-misses     count nils and empty arrays; otherwise they fail the run, as errors do\n"
+    "  --tls              speak TLS, without a client certificate\n"
     "  --supervised       print 'ready' and read a line before the run, and read another before\n"
     "                     hanging up; end with the parent process\n";
 
@@ -43,6 +44,7 @@ struct options options_parse(int argc, char **argv) {
         {"seed", required_argument, NULL, 's'},
         {"greeting", required_argument, NULL, 'g'},
         {"allow-misses", no_argument, NULL, 'm'},
+        {"tls", no_argument, NULL, 'T'},
         {"supervised", no_argument, NULL, 'v'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -61,6 +63,7 @@ struct options options_parse(int argc, char **argv) {
         case 's': options.seed = number(name, 0, INT64_MAX); break;
         case 'g': options.greeting = optarg; break;
         case 'm': options.allow_misses = true; break;
+        case 'T': options.tls = true; break;
         case 'v': options.supervised = true; break;
         case 'h': fputs(usage, stdout); exit(0);
         default: errx(2, "see --help");

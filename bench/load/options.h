@@ -11,7 +11,7 @@ struct options {
     int64_t pool;                   /* Zero encodes each batch just before it is sent. */
     int64_t seed;
     const char *greeting;
-    bool allow_misses, supervised;
+    bool allow_misses, tls, supervised;
     char **templates;
     size_t template_count;
 };

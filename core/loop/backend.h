@@ -17,6 +17,8 @@ struct backend {
     void (*wait)(void *state, int64_t timeout_us);
     void (*dispatch)(void *state);
     void (*rest)(void *state); /* Optional. */
+    /* For busy-poll mode, where wait() with no time to wait makes no system call. Nor does this. */
+    bool (*has_events)(void *state);
 };
 
 extern const struct backend uring_backend, epoll_backend;

@@ -9,6 +9,7 @@
 #include "core/base/vec.h"
 #include "core/config/setting.h"
 #include "core/loop/backend.h"
+#include "core/loop/busy_poll.h"
 
 enum { BACKEND_AUTO, BACKEND_URING, BACKEND_EPOLL };
 SETTING(io_backend, .name = "io-backend", .type = SETTING_ENUM,
@@ -26,7 +27,8 @@ struct loop {
     const struct backend *backend;
     void *backend_state;
     int64_t now_us;
-    VEC(struct timer *) timers; /* A binary heap. */
+    int64_t spin_us, spin_until_us; /* Both 0, except in busy-poll mode. */
+    VEC(struct timer *) timers;     /* A binary heap. */
     struct task *due; /* Taken from the inbox, the oldest first. Here, so that loop_poll() finds them. */
 
     /* Other threads' side. Sequentially consistent: a poster stores the task and then reads `asleep`, the
@@ -47,8 +49,13 @@ static int open_wake_fd(void) {
 
 bool loop_is_frugal;
 
+static bool may_fall_back(void) { return setting_io_backend.number == BACKEND_AUTO && !busy_poll_idle_ms(); }
+
 bool loop_choose_backend(void) {
-    if (setting_io_backend.number == BACKEND_EPOLL) return true;
+    if (setting_io_backend.number == BACKEND_EPOLL) {
+        if (busy_poll_idle_ms()) log_warning("busy-poll needs io_uring, but io-backend is epoll");
+        return !busy_poll_idle_ms();
+    }
     int wake_fd = open_wake_fd();
     void *trial = uring_backend.open(wake_fd);
     if (trial) {
@@ -57,10 +64,12 @@ bool loop_choose_backend(void) {
     } else {
         log_warning(
             "The kernel refuses io_uring (%m). It needs Linux 6.1, and Docker denies it by default. %s",
-            setting_io_backend.number == BACKEND_AUTO ? "Using epoll." : "Try --io-backend epoll.");
+            may_fall_back()       ? "Using epoll."
+            : busy_poll_idle_ms() ? "busy-poll needs it."
+                                  : "Try --io-backend epoll.");
     }
     close(wake_fd);
-    return trial || setting_io_backend.number == BACKEND_AUTO;
+    return trial || may_fall_back();
 }
 
 const char *loop_backend_name(void) { return chosen->name; }
@@ -70,8 +79,9 @@ bool loop_uses_uring(void) { return chosen == &uring_backend; }
 struct loop *loop_new(void) {
     struct loop *loop = own_loop = mem_alloc_lines(sizeof *loop);
     *loop = (struct loop){.backend = chosen, .wake_fd = open_wake_fd(), .now_us = clock_monotonic_us()};
+    loop->spin_us = busy_poll_idle_ms() * 1000;
     loop->backend_state = chosen->open(loop->wake_fd);
-    if (!loop->backend_state && chosen == &uring_backend && setting_io_backend.number == BACKEND_AUTO) {
+    if (!loop->backend_state && chosen == &uring_backend && may_fall_back()) {
         log_warning("No ring for one more thread (%m), so it uses epoll. Raise `ulimit -l`.");
         loop->backend = &epoll_backend;
         loop->backend_state = epoll_backend.open(loop->wake_fd);
@@ -163,10 +173,31 @@ static void fire_timers(struct loop *loop) {
     }
 }
 
+/* Relaxed: it is asked again and again, and sleep looks once more. */
+static bool has_events(struct loop *loop) {
+    return atomic_load_explicit(&loop->inbox, memory_order_relaxed) ||
+           loop->backend->has_events(loop->backend_state);
+}
+
+/* False if nothing has happened for so long that the loop should sleep. */
+static bool spin(struct loop *loop) {
+    loop->backend->wait(loop->backend_state, 0);
+    while (!has_events(loop)) {
+        int64_t now_us = clock_monotonic_us();
+        if (loop->timers.count && timer_at(loop, 1)->at_us <= now_us) break;
+        if (now_us >= loop->spin_until_us) return false;
+#if defined(__x86_64__)
+        __builtin_ia32_pause(); /* Leaves the core to its other hardware thread. */
+#endif
+    }
+    return true;
+}
+
 static void take_events(struct loop *loop, int64_t timeout_us) {
     loop->backend->wait(loop->backend_state, timeout_us);
     atomic_store_explicit(&loop->asleep, false, memory_order_relaxed); /* Late costs a spare wake-up. */
     loop->now_us = clock_monotonic_us();
+    if (UNLIKELY(loop->spin_us) && has_events(loop)) loop->spin_until_us = loop->now_us + loop->spin_us;
     loop_run_tasks(loop);
     loop->backend->dispatch(loop->backend_state);
     fire_timers(loop);
@@ -177,7 +208,7 @@ void loop_poll(struct loop *loop) { take_events(loop, 0); }
 void loop_run(struct loop *loop, bool (*turn)(void *context), void *context) {
     for (;;) {
         int64_t timeout_us = 0;
-        if (!turn(context)) {
+        if (!turn(context) && !(UNLIKELY(loop->spin_us) && spin(loop))) {
             atomic_store(&loop->asleep, true);
             if (!atomic_load(&loop->inbox))
                 timeout_us =
@@ -216,7 +247,7 @@ void loop_close(struct socket *socket) {
 
 void file_op_start(struct loop *loop, struct file_op *op) {
     op->loop = loop;
-    if (op->action == FILE_WRITE && op->bytes.len <= DIRECT_WRITE_LEN_MAX)
+    if (op->action == FILE_WRITE && op->bytes.len <= DIRECT_WRITE_LEN_MAX && !loop->spin_us)
         file_op_run_here(op);
     else
         loop->backend->start_file_op(loop->backend_state, op);

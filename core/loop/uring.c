@@ -7,6 +7,7 @@
 
 #include "core/host/topology.h"
 #include "core/loop/backend.h"
+#include "core/loop/busy_poll.h"
 #include "core/memory/memory.h"
 
 enum {
@@ -44,11 +45,27 @@ struct uring {
     int wake_fd;
 };
 
+static bool is_polled(const struct uring *u) { return u->ring.flags & IORING_SETUP_SQPOLL; }
+
+/* The kernel's thread says that it sleeps and then looks at the tail once more; we do the reverse, in
+ * sequentially consistent order. */
+static unsigned flags_to_wake_poller(const struct uring *u) {
+    atomic_store((_Atomic unsigned *)u->ring.sq.ktail, u->ring.sq.sqe_tail);
+    unsigned state = atomic_load((_Atomic unsigned *)u->ring.sq.kflags);
+    return state & IORING_SQ_NEED_WAKEUP && io_uring_sq_ready(&u->ring) ? IORING_ENTER_SQ_WAKEUP : 0;
+}
+
 /* io_uring_submit_and_wait_timeout(), but for the flags that it cannot pass. */
 static void enter(struct uring *u, unsigned flags, int64_t timeout_us) {
     struct io_uring_sq *sq = &u->ring.sq;
     sq->sqe_head = sq->sqe_tail;
     io_uring_smp_store_release(sq->ktail, sq->sqe_tail);
+    if (UNLIKELY(is_polled(u))) {
+        unsigned wake = flags_to_wake_poller(u);
+        bool must_wait = timeout_us || !io_uring_sq_space_left(&u->ring);
+        if (!wake && !must_wait && !io_uring_cq_has_overflow(&u->ring)) return;
+        flags |= wake | IORING_ENTER_SQ_WAIT;
+    }
 
     struct __kernel_timespec timeout = {timeout_us / 1000000, timeout_us % 1000000 * 1000};
     struct io_uring_getevents_arg arg = {.ts = timeout_us > 0 ? (uintptr_t)&timeout : 0};
@@ -90,10 +107,12 @@ static void uring_close(void *state) {
 }
 
 static int open_ring(struct uring *u) {
+    unsigned mode = busy_poll_idle_ms() ? IORING_SETUP_SQPOLL : IORING_SETUP_DEFER_TASKRUN;
     for (unsigned entries = SUBMISSIONS_MAX;; entries /= 2) { /* Rings count against RLIMIT_MEMLOCK. */
-        struct io_uring_params params = {.flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
+        struct io_uring_params params = {.flags = IORING_SETUP_SINGLE_ISSUER | mode |
                                                   IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
-                                         .cq_entries = entries * COMPLETIONS_PER_SUBMISSION};
+                                         .cq_entries = entries * COMPLETIONS_PER_SUBMISSION,
+                                         .sq_thread_idle = (unsigned)busy_poll_idle_ms()};
         int result = io_uring_queue_init_params(entries, &u->ring, &params);
         if (result != -ENOMEM || entries == SUBMISSIONS_MIN) return result;
     }
@@ -126,6 +145,7 @@ static void *uring_open(int wake_fd) {
     /* The kernel's workers, which do buffered writes and syncs, need not share this thread's one CPU. */
     cpu_set_t allowed = topology_kernel_worker_cpus();
     io_uring_register_iowq_aff(&u->ring, sizeof allowed, &allowed);
+    if (is_polled(u)) busy_poll_add_napi(u->ring.ring_fd);
     u->wake_fd = wake_fd;
     arm_wake(u);
     return u;
@@ -247,13 +267,18 @@ static void uring_dispatch(void *state) {
     }
 }
 
-/* The kernel fills buffers only inside io_uring_enter(), and every one that it filled has been read. */
+static bool uring_has_events(void *state) {
+    const struct uring *u = state;
+    return io_uring_cq_ready(&u->ring) || io_uring_cq_has_overflow(&u->ring);
+}
+
+/* Unless it polls, the kernel fills buffers only inside io_uring_enter(). */
 static void uring_rest(void *state) {
     const struct uring *u = state;
-    if (!io_uring_cq_ready(&u->ring) && !io_uring_cq_has_overflow(&u->ring))
+    if (!is_polled(u) && !uring_has_events(state))
         madvise(u->buffers, (size_t)BUFFER_COUNT * BUFFER_BYTES, MADV_DONTNEED);
 }
 
-const struct backend uring_backend = {"io_uring",   uring_open,     uring_close,
-                                      uring_update, uring_send,     uring_start_file_op,
-                                      uring_wait,   uring_dispatch, uring_rest};
+const struct backend uring_backend = {"io_uring", uring_open,          uring_close, uring_update,
+                                      uring_send, uring_start_file_op, uring_wait,  uring_dispatch,
+                                      uring_rest, uring_has_events};

@@ -6,6 +6,7 @@
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "core/host/thread.h"
+#include "core/loop/busy_poll.h"
 #include "core/order/gate.h"
 #include "net/connection/connection.h"
 #include "net/server/client_budget.h"
@@ -29,6 +30,7 @@ static _Thread_local struct worker *own_worker;
 
 int workers_wanted(void) {
     int cpus = topology_usable_cpus();
+    if (busy_poll_idle_ms()) cpus = MAX(cpus / 2, 1); /* The kernel polls each ring on another. */
     return setting_shards.number ? (int)setting_shards.number : MIN(cpus, SHARDS_MAX);
 }
 

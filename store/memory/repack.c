@@ -1,6 +1,9 @@
 #include "store/memory/repack.h"
 
+#include <stdlib.h>
+
 #include "core/base/clock.h"
+#include "core/loop/busy_poll.h"
 #include "store/keyspace/chores.h"
 #include "store/memory/budget.h"
 #include "store/memory/compact.h"
@@ -11,6 +14,8 @@ enum {
     IDLE_HOLES_BYTES_MIN = 32 << 20,
     IDLE_HOLES_SHARE = 4, /* Of what is allocated, when the budget has room. */
     CHECK_INTERVAL_US = 2000,
+    STEADY_CHECK_INTERVAL_US = 60000000,
+    STEADY_WITHIN_BYTES = 1 << 20,
     EAGER_US = 250000,
     VALUES_PER_VISIT = 64,
     BYTES_PER_VISIT = 128 << 10,
@@ -77,10 +82,22 @@ static void work_on_heap(struct signal *signal) {
 
 bool repack_is_running(void) { return stage != STAGE_NONE; }
 
+/* Measuring takes system calls, which busy-poll mode makes only rarely while the use of memory is steady. */
+static bool may_put_off_measuring(int64_t now_us) {
+    static _Atomic int64_t used_then, measured_at_us;
+    if (!busy_poll_idle_ms() || mem_is_tight()) return false;
+    int64_t used = (int64_t)mem_used();
+    if (llabs(used - used_then) < STEADY_WITHIN_BYTES && now_us - measured_at_us < STEADY_CHECK_INTERVAL_US)
+        return true;
+    used_then = used;
+    measured_at_us = now_us;
+    return false;
+}
+
 void repack_if_wasteful(void) {
     int64_t now_us = clock_monotonic_us(), last_us = atomic_load(&checked_at_us);
     if (now_us - last_us < CHECK_INTERVAL_US || repack_is_running() ||
-        !atomic_compare_exchange_strong(&checked_at_us, &last_us, now_us))
+        !atomic_compare_exchange_strong(&checked_at_us, &last_us, now_us) || may_put_off_measuring(now_us))
         return;
     size_t holes = holes_size(), settled = atomic_load(&settled_holes);
     if (holes < settled) atomic_store(&settled_holes, settled = holes);

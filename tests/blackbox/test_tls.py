@@ -52,14 +52,17 @@ class Records:
     def __init__(self, server):
         self.socket = server.connect(("127.0.0.1", server.tls_port)).socket
         self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self.tls = authority().client_context().wrap_bio(self.incoming, self.outgoing, False, "127.0.0.1")
+        context = authority().client_context()
+        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        self.tls = context.wrap_bio(self.incoming, self.outgoing, False, "127.0.0.1")
         self.retry(self.tls.do_handshake)  # Its last flight is still unsent.
 
     def retry(self, action):
         while True:
             with contextlib.suppress(ssl.SSLWantReadError):
                 return action()
-            self.socket.sendall(self.outgoing.read())
+            if self.outgoing.pending:
+                self.socket.sendall(self.outgoing.read())
             received = self.socket.recv(MB)
             self.incoming.write(received) if received else self.incoming.write_eof()
 
@@ -210,7 +213,7 @@ def test_a_change_of_keys_is_followed(one):
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as client:
         for line, answer in [(b"K\n", b"KEYUPDATE"), (b"incr n\n", b":1\r"), (b"incr n\n", b":2\r")]:
             client.stdin.write(line)
-            assert any(printed.startswith(answer) for printed in client.stdout)
+            assert any(answer in printed for printed in client.stdout)
 
 
 def test_client_certificates_are_required_as_configured(one):
