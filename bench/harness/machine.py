@@ -46,6 +46,11 @@ def children(pid: int) -> Iterator[int]:
             yield from map(int, (thread / "children").read_text().split())
 
 
+def threads_named(pid: int, prefix: str) -> list[int]:
+    return [int(thread.name) for thread in Path(f"/proc/{pid}/task").iterdir()
+            if (thread / "comm").read_text().startswith(prefix)]
+
+
 def own_cpu_seconds(pid: int) -> float:
     clock = ctypes.c_int()
     if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):

@@ -72,7 +72,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "cluster-slot-migration-sync-buffer-drain-timeout cluster-slot-migration-write-pause-timeout "
     "cluster-slot-stats-enabled slot-migration-max-failover-repl-bytes "
     /* TLS */
-    "tls-auth-clients-user tls-auto-reload-interval",
+    "tls-auto-reload-interval=0",
 
     [FOREIGN_VITAL] = ("cluster-enabled=no min-replicas-to-write=0 "
                        "min-slaves-to-write=0 rdma-port=0 replicaof='|no one' "

@@ -286,10 +286,17 @@ static struct caller *find_peer(uint64_t id) {
     return NULL;
 }
 
+static void log_in_by_certificate(struct connection *c) {
+    struct buf name = {0};
+    if (tls_user_name(c->tls, &name)) auth_log_in_by_certificate(&c->caller, buf_str(&name));
+    buf_free(&name);
+}
+
 static void on_arrival(struct task *task) {
     struct connection *c = CONTAINER_OF(task, struct connection, arrival);
     c->opened_at_us = c->active_at_us = loop_now_us(c->worker->loop);
     link_append(&c->worker->connections, &c->member);
+    if (c->tls) log_in_by_certificate(c);
     loop_add(c->worker->loop, &c->socket);
 }
 

@@ -4,8 +4,13 @@
 #include <pthread.h>
 
 #include "core/base/log.h"
+#include "core/config/setting.h"
 #include "core/memory/memory.h"
 #include "net/tls/context.h"
+
+SETTING(tls_auth_clients_user, .name = "tls-auth-clients-user", .type = SETTING_ENUM,
+        .choices = (const char *const[]){"off", "CN", NULL}, .initial = "off", .flags = SETTING_LIVE,
+        .doc = "With CN, a client starts as the user whose name is the common name in its certificate.");
 
 enum {
     /* Bounds how long one connection keeps its thread, and what a client that does not read can hold. */
@@ -90,7 +95,8 @@ void tls_session_free(struct tls_session *session) {
     mem_free_buffer(session);
 }
 
-bool tls_peer_name(const struct tls_session *session, struct buf *name) {
+bool tls_user_name(const struct tls_session *session, struct buf *name) {
+    if (!setting_tls_auth_clients_user.number) return false;
     X509 *certificate = SSL_get0_peer_certificate(session->ssl);
     if (!certificate || SSL_get_verify_result(session->ssl) != X509_V_OK) return false;
     X509_NAME *subject = X509_get_subject_name(certificate);

@@ -14,8 +14,8 @@ struct tls_session;
 /* Takes over `ssl`, and parts it from its socket. */
 struct tls_session *tls_session_new(SSL *ssl);
 void tls_session_free(struct tls_session *session);
-/* Appends the common name in the peer's verified certificate. False if there is none. */
-bool tls_peer_name(const struct tls_session *session, struct buf *name);
+/* On a worker: appends the user that the peer's verified certificate names, if tls-auth-clients-user asks. */
+bool tls_user_name(const struct tls_session *session, struct buf *name);
 
 enum tls_reading {
     TLS_GOES_ON,

@@ -225,6 +225,23 @@ def test_client_certificates_are_required_as_configured(one):
         assert [serves(one, context) for context in clients] == expected, mode
 
 
+def test_a_certificate_may_name_the_user(one):
+    def user_of(name):
+        return one.connect_tls(authority().client_context(name))("ACL", "WHOAMI")
+
+    assert one.control("ACL", "SETUSER", "client", "on", ">secret", "+@all") == "OK"
+    assert one.control("ACL", "SETUSER", "first", "off", "+@all") == "OK"
+    assert user_of("client") == b"default"
+    assert one.control("CONFIG", "SET", "tls-auth-clients-user", "cn", "tls-auth-clients", "optional") == "OK"
+    assert [user_of(name) for name in ["client", "first", "second", None]] == [b"client", *[b"default"] * 3]
+    assert one.control.info("everything")["acl_access_denied_tls_cert"] == "2"
+    entry = one.control("ACL", "LOG", 1)[0]
+    assert entry[2:10] == [b"reason", b"tls-cert", b"context", b"toplevel", b"object", b"", b"username", b"second"]
+    assert one.control("CONFIG", "SET", "requirepass", "secret") == "OK"
+    assert user_of("client") == b"client"
+    assert user_of("second").startswith("NOAUTH")
+
+
 @pytest.mark.gyre_only
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=["1.2", "1.3"])
 def test_sessions_resume_only_as_configured(one, version):
