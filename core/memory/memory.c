@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/base/counter.h"
@@ -103,6 +104,19 @@ void mem_free(void *block) {
     if (!block) return;
     count(-(int64_t)mi_usable_size(block));
     mi_free(block);
+}
+
+void *mem_map(size_t size) {
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    count((int64_t)size);
+    return start;
+}
+
+void mem_unmap(void *start, size_t size) {
+    count(-(int64_t)size);
+    /* It fails if a hole would make too many mappings. */
+    if (munmap(start, size) != 0) madvise(start, size, MADV_DONTNEED);
 }
 
 void *mem_realloc_buffer(void *block, size_t size) {

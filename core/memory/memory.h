@@ -15,6 +15,10 @@ ALLOCATES void *mem_realloc(void *block, size_t size);
 ALLOCATES void *mem_alloc_lines(size_t size);
 ALLOCATES void *mem_dup(const void *bytes, size_t size);
 void mem_free(void *block);
+/* Zeros straight from the kernel, which clears each page as it is first used. NULL if it refuses. */
+void *mem_map(size_t size);
+/* Gives back a part of that, which starts on a page. */
+void mem_unmap(void *start, size_t size);
 
 /* Every byte is in one account. It is data, which maxmemory bounds, unless it is moved to another. */
 enum mem_account {

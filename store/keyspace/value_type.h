@@ -5,7 +5,17 @@
 
 struct key;
 
-enum value_kind { KIND_STRING = 1, KIND_LIST, KIND_SET, KIND_ZSET, KIND_HASH, KIND_STREAM, KIND_LIMIT };
+enum value_kind {
+    KIND_STRING = 1,
+    KIND_LIST,
+    KIND_SET,
+    KIND_ZSET,
+    KIND_HASH,
+    KIND_STREAM,
+    KIND_BLOOM,
+    KIND_SUGGESTIONS,
+    KIND_LIMIT
+};
 
 struct value_type {
     const char *name;                           /* For TYPE. */

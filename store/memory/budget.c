@@ -51,6 +51,12 @@ bool budget_refuses(void) {
     return mem_is_tight() && !(rules_now() & 1U << RULE_LOADING) && !evict_is_possible();
 }
 
+bool budget_could_hold(const struct call *c, uint64_t bytes) {
+    if (bytes <= OVERDRAFT_BYTES_MIN || c->caller->replays) return true;
+    size_t limit = budget_limit() ? budget_limit() : topology_memory_bytes();
+    return bytes + (budget_limit() && evict_is_possible() ? 0 : mem_data_estimate()) <= limit;
+}
+
 static bool is_past_overdraft(void) {
     size_t overdraft = MAX(budget_limit() / OVERDRAFT_SHARE, (size_t)OVERDRAFT_BYTES_MIN);
     return mem_is_tight() && mem_data_estimate() > budget_limit() + overdraft;

@@ -23,6 +23,9 @@ bool budget_is_strained(size_t waste);
 
 /* From any thread: whether a command that may need memory is refused now. */
 bool budget_refuses(void);
+/* For a value that is far larger than the command that asks for it: whether there is room, or could be made.
+ */
+bool budget_could_hold(const struct call *c, uint64_t bytes);
 
 /* The engine's side. Before a whole command, if mem_is_tight(): false means that it must be refused. */
 bool budget_make_room(struct call *c);

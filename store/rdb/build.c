@@ -5,6 +5,7 @@
 #include "core/base/real.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/distinct.h"
+#include "store/rdb/module.h"
 #include "store/types/hash/hash.h"
 #include "store/types/list/list.h"
 #include "store/types/set/set.h"
@@ -221,6 +222,8 @@ static void *build_collection(struct rdb_body *body) {
     case KIND_ZSET: return build_zset(body);
     case KIND_HASH: return body->shape.has_deadlines ? build_timed_hash(body) : build_hash(body);
     case KIND_STREAM: return rdb_build_stream(body);
+    case KIND_BLOOM:
+    case KIND_SUGGESTIONS: return rdb_build_module(body);
     default: rdb_fail(&body->in, "its type is one that Gyre lacks"); return NULL;
     }
 }
@@ -233,6 +236,7 @@ const char *rdb_build(struct rdb_body *body, int type, struct str bytes, struct 
     body->in = rdb_input_of(bytes, &body->arena);
     body->type = type;
     body->shape = rdb_shape_of(type);
+    if (type == RDB_MODULE) body->shape.kind = rdb_module_kind(type, body->in);
     body->arena.chunks = NULL;
     rdb_body_forget(body);
     *value = (struct rdb_value){.kind = body->shape.kind};

@@ -1,11 +1,13 @@
 /* Writes a large value as it was at one moment.
  *
- * A set, a hash or a sorted set may be written in any order, so a piece that is about to change is written
- * out of turn and marked. A list or a stream lends its nodes instead, and copies those that it changes. */
+ * A list or a stream lends its nodes, and copies those that it changes. Anything else may be written in any
+ * order, so a piece that is about to change is written out of turn and marked. */
+#include "store/rdb/module.h"
 #include "store/rdb/put_value.h"
 #include "store/types/hash/large.h"
 #include "store/types/list/node.h"
 #include "store/types/set/set.h"
+#include "store/types/suggest/suggestions.h"
 #include "store/types/zset/skiplist.h"
 
 /* Work is counted in bytes read, and an element costs this many beyond its own. */
@@ -25,6 +27,7 @@ struct rdb_capture {
     const struct dict *dict;
     uint32_t next_ref;
     int64_t earliest_ms;
+    const struct bloom *bloom;
     const struct skiplist *skiplist;
     const struct leaf *next_leaf; /* No unmarked leaf is above it. */
 
@@ -58,7 +61,7 @@ static struct rdb_capture *capture_of(struct observer *observer) {
     return CONTAINER_OF(observer, struct rdb_capture, observer);
 }
 
-/* Sets and hashes */
+/* Sets, hashes and suggestions */
 
 static void put_record(struct observer *observer, uint32_t ref) {
     struct rdb_capture *capture = capture_of(observer);
@@ -67,6 +70,8 @@ static void put_record(struct observer *observer, uint32_t ref) {
     struct dict_item item = dict_at(capture->dict, ref);
     if (capture->kind == KIND_HASH)
         rdb_put_field(capture->writer, large_hash_decode(item), capture->earliest_ms);
+    else if (capture->kind == KIND_SUGGESTIONS)
+        rdb_put_suggestion(capture->writer, item);
     else
         rdb_put_string(capture->writer, item.key);
     capture->work += item.key.len + item.value_len;
@@ -85,6 +90,7 @@ static bool step_dict(struct rdb_capture *capture) {
 }
 
 static const struct dict *dict_of(const struct entry *entry) {
+    if (entry->kind == KIND_SUGGESTIONS) return &((const struct suggestions *)entry_value(entry))->records;
     return entry->kind == KIND_HASH ? hash_dict(entry_value(entry)) : set_dict(entry_value(entry));
 }
 
@@ -126,6 +132,30 @@ static void begin_skiplist(struct rdb_capture *capture, struct skiplist *list) {
     capture->step = step_skiplist;
     capture->observer = (struct observer){put_leaf};
     observe(capture, &list->observer, list->leaves.count, list->count);
+}
+
+/* Bloom filters */
+
+static void put_bloom_piece(struct observer *observer, uint32_t piece) {
+    struct rdb_capture *capture = capture_of(observer);
+    capture->work += ELEMENT_WORK;
+    if (!mark(capture, piece)) return;
+    rdb_put_bloom_piece(capture->writer, capture->bloom, piece);
+    capture->work += BLOOM_PIECE_BYTES;
+    capture->elements_left--;
+}
+
+static bool step_bloom(struct rdb_capture *capture) {
+    if (!capture->elements_left) return false;
+    put_bloom_piece(&capture->observer, capture->next_ref++);
+    return true;
+}
+
+static void begin_bloom(struct rdb_capture *capture, struct bloom *bloom) {
+    capture->bloom = bloom;
+    capture->step = step_bloom;
+    capture->observer = (struct observer){put_bloom_piece};
+    observe(capture, &bloom->observer, bloom_piece_count(bloom), bloom_piece_count(bloom));
 }
 
 /* Lists */
@@ -221,6 +251,7 @@ bool rdb_entry_is_large(const struct entry *entry) {
     case KIND_LIST: return list_is_large(entry_value(entry));
     case KIND_ZSET: return skiplist_is_large(entry_value(entry));
     case KIND_STREAM: return stream_is_large(entry_value(entry));
+    case KIND_BLOOM: return bloom_piece_count(entry_value(entry)) > SLICE_WORK / BLOOM_PIECE_BYTES;
     default: {
         const struct dict *dict = dict_of(entry);
         return dict && dict_count(dict) && dict->pool.bytes + dict_count(dict) * ELEMENT_WORK > LARGE_WORK;
@@ -236,6 +267,7 @@ struct rdb_capture *rdb_capture_begin(struct rdb_writer *writer, const struct en
     case KIND_LIST: begin_list(capture, entry_value(entry)); break;
     case KIND_ZSET: begin_skiplist(capture, entry_value(entry)); break;
     case KIND_STREAM: begin_stream(capture, entry_value(entry), type); break;
+    case KIND_BLOOM: begin_bloom(capture, entry_value(entry)); break;
     default: begin_dict(capture, entry);
     }
     return capture;
@@ -244,6 +276,7 @@ struct rdb_capture *rdb_capture_begin(struct rdb_writer *writer, const struct en
 bool rdb_capture_some(struct rdb_capture *capture) {
     for (capture->work = 0; capture->step(capture);)
         if (capture->work >= SLICE_WORK) return false;
+    if (capture->kind == KIND_BLOOM || capture->kind == KIND_SUGGESTIONS) rdb_put_module_end(capture->writer);
     if (capture->observed) *capture->observed = NULL;
     mem_free(capture->marks);
     mem_free(capture->list_nodes);

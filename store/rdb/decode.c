@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "store/rdb/encode.h"
+#include "store/rdb/module.h"
 #include "store/rdb/shape.h"
 
 enum { FIRST_VERSION_WITH_CHECKSUM = 5, KEY_SHOWN_MAX = 128 };
@@ -38,17 +39,10 @@ bool rdb_open(struct rdb_reader *reader, struct str file, struct buf *why) {
 
 /* Redis 8's bundled modules write this into every file, whether or not they were ever used. */
 static void skip_module_state(struct rdb_input *in) {
-    enum { FIELD_END, FIELD_SIGNED, FIELD_UNSIGNED, FIELD_FLOAT, FIELD_DOUBLE, FIELD_STRING };
     struct buf name = {0};
-    rdb_name_module(&name, in);
-    for (uint64_t field; (field = rdb_get_length(in)) != FIELD_END;) {
-        if (field == FIELD_SIGNED || field == FIELD_UNSIGNED)
-            rdb_get_length(in);
-        else if (field == FIELD_FLOAT || field == FIELD_DOUBLE)
-            rdb_get_bytes(in, field == FIELD_FLOAT ? sizeof(float) : sizeof(double));
-        else if (rdb_check(in, field == FIELD_STRING, "a module's state is malformed"))
-            rdb_skip_string(in);
-    }
+    struct rdb_input start = *in;
+    rdb_name_module(&name, &start);
+    rdb_skip_module(in);
     if (!in->fault) log_warning("Leaving out the state of the module %s, which belongs to no key", name.ptr);
     buf_free(&name);
 }
@@ -73,6 +67,8 @@ static bool read_key(struct rdb_input *in, struct rdb_item *item, struct buf *wh
         rdb_skip_string(in);
     } else if (rdb_shape_of(item->type).kind) {
         rdb_skip_value(in, item->type);
+    } else if (rdb_module_kind(item->type, *in)) {
+        rdb_skip_module(in);
     } else {
         name_key(why, item->name);
         buf_printf(why, " has ");

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/config/setting.h"
+#include "store/rdb/module.h"
 #include "store/rdb/put_value.h"
 #include "store/types/list/list.h"
 #include "store/types/set/set.h"
@@ -111,6 +112,8 @@ static inline enum rdb_type choose_type(struct rdb_writer *writer, const struct 
     case KIND_LIST: return RDB_LIST;
     case KIND_SET: return RDB_SET;
     case KIND_ZSET: return RDB_ZSET;
+    case KIND_BLOOM:
+    case KIND_SUGGESTIONS: return RDB_MODULE;
     case KIND_STREAM: return rdb_choose_stream_type(writer, entry_value(entry));
     default:
         if (hash_next_deadline(entry_value(entry)) == DEADLINE_NONE) return RDB_HASH;
@@ -131,6 +134,7 @@ static size_t piece_count(const struct entry *entry) {
 }
 
 static inline void put_count(struct rdb_writer *writer, const struct entry *entry, enum rdb_type type) {
+    if (type == RDB_MODULE) return rdb_put_module_opening(writer, entry);
     if (type == RDB_HASH_DEADLINES) rdb_put_int64(writer, hash_next_deadline(entry_value(entry)));
     if (type != RDB_STRING) rdb_put_length(writer, piece_count(entry));
 }
@@ -144,7 +148,8 @@ static void put_pieces(struct rdb_writer *writer, const struct entry *entry, enu
     case KIND_SET: return put_set(writer, value);
     case KIND_ZSET: return put_zset(writer, value);
     case KIND_HASH: return put_hash(writer, value);
-    default: return put_stream(writer, value, type);
+    case KIND_STREAM: return put_stream(writer, value, type);
+    default: return rdb_put_module_pieces(writer, entry);
     }
 }
 

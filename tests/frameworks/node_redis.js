@@ -94,3 +94,19 @@ scenario('messages and invalidations share a connection', async ({ reader, write
   assert.deepEqual(heard, keys.map((key) => [key, 'changed']));
   assert.equal(await reader.get('news'), keys.at(-1));
 });
+
+for (const RESP of [2, 3]) {
+  scenario(`Bloom filters and suggestions, in RESP${RESP}`, async ({ connect }) => {
+    const client = await connect({ RESP });
+    if (!(await client.commandInfo(['bf.add']))[0]) return; // A Redis without its modules.
+    await client.bf.reserve('f', 0.001, 1000, { EXPANSION: 4 });
+    assert.equal(await client.bf.add('f', 'a'), true);
+    assert.deepEqual(await client.bf.insert('f', ['a', 'b'], { NOCREATE: true }), [false, true]);
+    assert.deepEqual(await client.bf.mExists('f', ['b', 'c']), [true, false]);
+    const info = await client.bf.info('f');
+    assert.deepEqual([info.Capacity, info['Expansion rate'], await client.bf.card('f')], [1000, 4, 2]);
+    await client.ft.sugAdd('s', 'Badger', 4, { PAYLOAD: 'animal' });
+    assert.deepEqual(await client.ft.sugGetWithScoresWithPayloads('s', 'bad', { FUZZY: true, MAX: 3 }),
+      [{ suggestion: 'Badger', score: 2, payload: 'animal' }]);
+  });
+}

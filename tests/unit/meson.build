@@ -1,6 +1,8 @@
 cmocka = dependency('cmocka')
 foreach name : [
   'bitmap',
+  'bloom',
+  'suggestions',
   'config',
   'declarations',
   'dict',

@@ -1,7 +1,10 @@
 /* A value as bytes, and back. */
 #include "store/commands/key/lifetime.h"
 #include "store/memory/usage.h"
+#include "store/rdb/module.h"
 #include "store/rdb/payload.h"
+
+#define ERR_BAD_VALUE "ERR Bad data format"
 
 static void cmd_dump(struct call *c) {
     struct key key = call_key(c, 1);
@@ -78,6 +81,18 @@ static void restore(const struct key *key, struct rdb_value value, int64_t deadl
                    STR("ABSTTL"));
 }
 
+/* A sound value of a module that Gyre lacks is named. */
+static void refuse_value(struct call *c, int type, struct str bytes) {
+    struct rdb_input body = rdb_input_of(bytes, NULL), rest = body;
+    if (type == RDB_MODULE) rdb_skip_module(&rest);
+    if (type != RDB_MODULE || rest.fault || rdb_left(&rest) || rdb_module_kind(type, body))
+        return reply_error(c, ERR_BAD_VALUE);
+    struct buf name = {0};
+    rdb_name_foreign_type(&name, type, body);
+    reply_errorf(c, ERR_BAD_VALUE ": it has %s, which Gyre lacks", name.ptr);
+    buf_free(&name);
+}
+
 static void cmd_restore(struct call *c) {
     struct restore_options options;
     if (!parse_restore_options(c, &options)) return;
@@ -93,7 +108,7 @@ static void cmd_restore(struct call *c) {
     struct rdb_body body;
     struct rdb_value value;
     if (rdb_build(&body, type, bytes, &value) || (value.kind != KIND_STRING && !value.built)) {
-        reply_error(c, "ERR Bad data format");
+        refuse_value(c, type, bytes);
     } else {
         restore(&key, value, deadline_ms, &options);
         reply_ok(c);
