@@ -13,6 +13,7 @@ SMALL = ["--items", 200, "--buyers", 2000]
 def test_the_books_balance_across_a_crash():
     output = output_of(EXAMPLES / "flash-sale/run", *SMALL)
     assert output.count("Killed after 100 were sold") == 2, output
+    assert "ok     the database was shielded, from made-up IDs too" in output
     for outcome in ("too early", "too late", "sold out", "already won", "queue full", "rate limited", "unknown item"):
         assert outcome in output
     assert re.findall(r"^\| (\w+) +\| +[\d,]+ \| +[\d,]+ \| balance \|$", output, re.M) == ["Gyre", "Redis"] * 2

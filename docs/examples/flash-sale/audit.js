@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { itemKey } from './catalogue.js';
 import { GROUP, ORDERS } from './fulfilment.js';
-import { ATTEMPT_LIMIT, saleKey, winnersKey } from './shop.js';
+import { ATTEMPT_LIMIT, saleKey, winnersKey, WITHDRAWN } from './shop.js';
 
 // A crash, or a read that crosses the first load, can each cost one more.
 const READS_PER_ITEM = 3;
@@ -29,7 +29,8 @@ export async function audit(shop, crowd, item) {
   const { client, database } = shop;
   const sales = await books(shop);
   const stored = new Map([...database.orders].map(([id, order]) => [id, { item: order.item, buyer: order.buyer }]));
-  const missTtls = await Promise.all([...crowd.unknownItems].map((id) => client.pTTL(itemKey(id))));
+  const missTtls = await Promise.all(WITHDRAWN.map((id) => client.pTTL(itemKey(id))));
+  const { hasFilter } = shop.catalogue;
   return Object.entries({
     'nothing oversold': sales.every(({ orders, stock }) => orders.length <= stock),
     'sold and left add up to the stock': sales.every(({ orders, left, stock }) => orders.length + left === stock),
@@ -43,8 +44,8 @@ export async function audit(shop, crowd, item) {
     'the queue kept its bound, and is empty': shop.fulfilment.longestQueue <= shop.queueLimit
       && (await client.xPending(ORDERS, GROUP)).pending === 0,
     'nobody passed the rate limit': crowd.mostAttempts <= ATTEMPT_LIMIT,
-    'the database was shielded, from unknown items too':
-      database.reads <= READS_PER_ITEM * (sales.length + missTtls.length),
+    [`the database was shielded${hasFilter ? ', from made-up IDs too' : ''}`]:
+      database.reads <= READS_PER_ITEM * (sales.length + WITHDRAWN.length + (hasFilter ? 0 : crowd.madeUpIds)),
     'cached misses expire at different times': Math.min(...missTtls) > 0
       && Math.max(...missTtls) - Math.min(...missTtls) > 1000,
     'the local cache follows a change of price': await seesNewPrice(shop, item),

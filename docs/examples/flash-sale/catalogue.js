@@ -1,9 +1,11 @@
-// Looks an item up in this process, then in the server, then in the database.
+// Looks an item up in this process, then in the server, then, if it may exist, in the database.
 import { BasicClientSideCache } from 'redis';
 import { connect, despiteOutage } from './connection.js';
 
 const ITEM_TTL_MS = 600_000;
 const MISS_TTL_MS = 120_000;
+const KNOWN_IDS = 'item-ids';
+const FILTER = { CAPACITY: 100_000, ERROR: 0.001 };
 
 export const itemKey = (id) => `item:${id}`;
 
@@ -19,7 +21,14 @@ export class Catalogue {
     const catalogue = new Catalogue();
     catalogue.database = database;
     catalogue.client = await connect(server, { clientSideCache: catalogue.local });
+    // Redis has Bloom filters only if it was built with its modules.
+    catalogue.hasFilter = (await catalogue.client.commandInfo(['bf.exists']))[0] !== null;
     return catalogue;
+  }
+
+  // Before the item is in the database, or a look-up could miss it.
+  async register(id) {
+    if (this.hasFilter) await this.client.bf.insert(KNOWN_IDS, id, FILTER);
   }
 
   // Null if there is no such item.
@@ -30,8 +39,10 @@ export class Catalogue {
     return this.#loading.get(id);
   }
 
-  // A miss is cached too, as "null". Otherwise every request for an unknown item would reach the database.
+  // The filter stops IDs that never existed, however many differ. It cannot forget a withdrawn item, so a
+  // miss is cached too, as "null".
   async #load(id) {
+    if (this.hasFilter && !(await despiteOutage(() => this.client.bf.exists(KNOWN_IDS, id)))) return null;
     const item = await this.database.findItem(id);
     const expiration = { type: 'PX', value: jittered(item ? ITEM_TTL_MS : MISS_TTL_MS) };
     await despiteOutage(() => this.client.set(itemKey(id), JSON.stringify(item), { expiration }));

@@ -1,5 +1,6 @@
 // The buyers, and a record of what they were told.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { WITHDRAWN } from './shop.js';
 
 const AT_ONCE = 256;
 const BOT_CLICKS = 20;
@@ -10,7 +11,7 @@ const COUNTED = new Set(['won', 'sold out', 'too early', 'too late']);
 export class Crowd {
   outcomes = new Map();
   promises = new Map(); // From each order that a buyer was told of, to its item and buyer.
-  unknownItems = new Set();
+  madeUpIds = 0;
   mostAttempts = 0;
   onPromise = () => {};
 
@@ -22,7 +23,6 @@ export class Crowd {
     for (;;) {
       const { outcome, order } = await this.shop.buy(item, buyer);
       this.outcomes.set(outcome, (this.outcomes.get(outcome) ?? 0) + 1);
-      if (outcome === 'unknown item') this.unknownItems.add(item);
       if (order) {
         this.promises.set(order, { item, buyer });
         this.onPromise();
@@ -32,10 +32,12 @@ export class Crowd {
     }
   }
 
-  // One in 20 clicks twice, one in 500 is a bot, and one in 50 first follows a broken link.
+  // One in 20 clicks twice, one in 500 is a bot, one in 50 first follows a link to a withdrawn item,
+  // and one in 50 first makes an ID up.
   async visit(item, number) {
     const buyer = `buyer${number}`;
-    if (number % 50 === 0) await this.click(`missing${number / 50 % 10}`, buyer);
+    if (number % 50 === 0) await this.click(WITHDRAWN[number / 50 % WITHDRAWN.length], buyer);
+    if (number % 50 === 25) await this.click(`made-up${this.madeUpIds++}`, buyer);
     const clicks = number % 500 === 499 ? BOT_CLICKS : number % 20 === 7 ? 2 : 1;
     const outcomes = await Promise.all(Array.from({ length: clicks }, () => this.click(item, buyer)));
     this.mostAttempts = Math.max(this.mostAttempts, outcomes.filter((outcome) => COUNTED.has(outcome)).length);

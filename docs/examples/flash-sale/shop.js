@@ -6,6 +6,7 @@ import { connect, despiteOutage } from './connection.js';
 import { Database } from './database.js';
 import { Fulfilment, ORDERS } from './fulfilment.js';
 
+export const WITHDRAWN = Array.from({ length: 10 }, (_, i) => `withdrawn${i}`);
 export const ATTEMPT_LIMIT = 5;
 const ATTEMPT_WINDOW_MS = 60_000;
 
@@ -32,12 +33,14 @@ export class Shop {
     shop.client = await connect(server, { scripts: { reserve } });
     shop.catalogue = await Catalogue.open(server, shop.database);
     shop.fulfilment = await Fulfilment.open(server, shop.database);
+    await Promise.all(WITHDRAWN.map((id) => shop.catalogue.register(id)));
     return shop;
   }
 
   // A sale is { stock, opensMs, closesMs }.
   async announce(item, price, sale) {
     this.sales.set(item, sale);
+    await this.catalogue.register(item);
     await this.setPrice(item, price);
     await this.client.hSet(saleKey(item), sale);
   }
