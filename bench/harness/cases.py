@@ -47,6 +47,7 @@ class Case(abc.ABC):
     more_is_better: bool = True
     rounds: int | None = None  # At most this many.
     in_quick: bool = True
+    with_peers: bool = True  # False for what only Gyre can do.
 
     @abc.abstractmethod
     def measure(self, trial: Trial) -> Sample:

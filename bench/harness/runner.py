@@ -78,7 +78,8 @@ class Runner:
 
     def products(self, case: Case) -> list[Product]:
         gyre = self.plan.gyre
-        products = [gyre, *self.plan.peers] if gyre else [*self.plan.peers]
+        peers = self.plan.peers if case.with_peers else []
+        products = [gyre, *peers] if gyre else [*peers]
         if gyre and self.plan.yardsticks and case.target.needs(Role.ONE_SHARD):
             products.append(replace(gyre, name="Gyre, 1 shard", role=Role.ONE_SHARD))
         if self.plan.yardsticks and case.target.needs(Role.FLOOR):
