@@ -7,6 +7,8 @@ project('gyre', 'c', 'cpp',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DGYRE_VERSION="@0@"'.format(meson.project_version()),
                       '-fno-plt', language: ['c', 'cpp'])
+# Without a PLT nothing is bound lazily anyway, and this lets the loader make the table read-only.
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: ['c', 'cpp'])
 # A fused multiply-add rounds once, so scores and distances would differ from Redis's in the last bit.
 add_project_arguments('-ffp-contract=off', language: ['c', 'cpp'])
 add_project_arguments('-Wshadow', '-Wvla', '-Wno-missing-field-initializers', language: 'c')
@@ -46,18 +48,25 @@ sources = []
 subdir('core')
 subdir('store')
 subdir('net')
+subdir('tuning')
 
+library = static_library('gyre', sources, include_directories: root, dependencies: libraries)
 # Linked whole: commands and settings register themselves, and nothing else names them.
 engine = declare_dependency(
-  link_whole: static_library('gyre', sources, include_directories: root, dependencies: libraries),
+  link_whole: library,
   include_directories: root,
   dependencies: libraries)
 
 server = executable('gyre-server', 'net/main.c', dependencies: engine, export_dynamic: true, install: true)
+executable('gyre-tune', tune_sources, link_with: library, include_directories: root, dependencies: libraries,
+           install: true)
+subdir('packaging')
 
-subdir('tests/unit')
-subdir('tests/fuzz')
-subdir('bench')
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tests/fuzz')
+  subdir('bench')
+endif
 
 # The tests build these themselves. They are named here so that clang-tidy knows how to read them.
 static_library('preloaded', 'tests/blackbox/stepped_clock.c', 'tests/persistence/faulty_disk.c',

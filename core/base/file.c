@@ -46,8 +46,8 @@ bool file_write_all(int fd, struct str bytes) {
 static bool copy_access(const char *path, int fd) {
     struct stat old;
     if (stat(path, &old) != 0) return errno == ENOENT;
-    /* Only root may give a file away; anyone else becomes its owner. */
-    if (fchown(fd, old.st_uid, old.st_gid) != 0 && errno != EPERM) return false;
+    /* Only root may give a file away, and only to a user of its namespace; otherwise it becomes ours. */
+    if (fchown(fd, old.st_uid, old.st_gid) != 0 && errno != EPERM && errno != EINVAL) return false;
     return fchmod(fd, old.st_mode & ACCESSPERMS) == 0;
 }
 
