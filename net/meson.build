@@ -13,6 +13,7 @@ sources += files(
   'server/client_budget.c',
   'server/doorman.c',
   'server/listener.c',
+  'server/load.c',
   'server/shutdown.c',
   'server/upkeep.c',
   'server/worker.c',

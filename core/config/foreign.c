@@ -28,7 +28,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "extended-redis-compatibility hash-seed= hide-user-data-from-log log-format=legacy "
     "log-timestamp-format=legacy oom-score-adj=no oom-score-adj-values proc-title-template "
     "set-proc-title=no shutdown-on-sigint=default "
-    "shutdown-on-sigterm=default shutdown-timeout use-exit-on-panic=no watchdog-period=0 "
+    "shutdown-on-sigterm=default shutdown-timeout use-exit-on-panic=no "
     /* Clients */
     "bind-source-addr= client-default-resp=2 "
     "mptcp=no rdma-bind rdma-completion-vector rdma-rx-size socket-mark-id=0 "
@@ -40,9 +40,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     /* Diagnostics */
     "commandlog-execution-slower-than commandlog-large-reply-max-len commandlog-large-request-max-len "
     "commandlog-reply-larger-than commandlog-request-larger-than commandlog-slow-execution-max-len "
-    "key-memory-histograms=no latency-monitor-threshold=0 latency-tracking=no "
-    "latency-tracking-info-percentiles slowlog-entry-max-argc slowlog-entry-max-string-len "
-    "slowlog-log-slower-than=-1 slowlog-max-len "
+    "key-memory-histograms=no "
     /* Persistence */
     "aof-disable-auto-gc aof-load-corrupt-tail-max-size aof-timestamp-enabled "
     "aof-use-rdb-preamble "

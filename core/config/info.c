@@ -9,12 +9,17 @@ static const char *const titles[INFO_SECTIONS] = {
     [INFO_CLIENTS] = "Clients",
     [INFO_MEMORY] = "Memory",
     [INFO_PERSISTENCE] = "Persistence",
+    [INFO_THREADS] = "Threads",
     [INFO_STATS] = "Stats",
     [INFO_REPLICATION] = "Replication",
     [INFO_CPU] = "CPU",
+    [INFO_SHARDS] = "Shards",
     [INFO_MODULES] = "Modules",
     [INFO_COMMANDSTATS] = "Commandstats",
     [INFO_ERRORSTATS] = "Errorstats",
+    [INFO_LATENCYSTATS] = "Latencystats",
+    [INFO_SCRIPTSTATS] = "Scriptstats",
+    [INFO_UNKNOWNSTATS] = "Unknownstats",
     [INFO_CLUSTER] = "Cluster",
     [INFO_KEYSPACE] = "Keyspace",
 };
@@ -59,7 +64,8 @@ void info_bytes(struct buf *out, const char *name, int64_t bytes) {
 unsigned info_sections_named(struct str name) {
     const unsigned all = (1U << INFO_SECTIONS) - 1;
     if (STR_IS(name, "all") || STR_IS(name, "everything")) return all;
-    if (STR_IS(name, "default")) return all & ~(1U << INFO_COMMANDSTATS);
+    if (STR_IS(name, "default"))
+        return all & ~(1U << INFO_COMMANDSTATS | 1U << INFO_LATENCYSTATS | 1U << INFO_SCRIPTSTATS);
     for (int section = 0; section < INFO_SECTIONS; section++)
         if (str_equal_nocase(name, str_of(titles[section]))) return 1U << section;
     return 0;

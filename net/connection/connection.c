@@ -211,6 +211,7 @@ static void on_sent(struct socket *socket, ssize_t result) {
         c->bytes_out += (size_t)result;
         c->active_at_us = loop_now_us(socket->loop);
         counter_add(&c->worker->traffic[TRAFFIC_BYTES_OUT], result);
+        counter_add(&c->worker->traffic[TRAFFIC_WRITES], 1);
         outgoing_advance(&c->outgoing, (size_t)result);
         if (c->outgoing.left) send_next(c);
     }
@@ -222,6 +223,7 @@ static void on_received(struct socket *socket, struct str bytes) {
     c->bytes_in += bytes.len;
     c->active_at_us = loop_now_us(socket->loop);
     counter_add(&c->worker->traffic[TRAFFIC_BYTES_IN], (int64_t)bytes.len);
+    counter_add(&c->worker->traffic[TRAFFIC_READS], 1);
     if (bytes.len && !c->caller.gone) input_append(&c->input, bytes, c->parser.needed);
     if (UNLIKELY(c->single_reads_left)) {
         if (!missing_len(c)) c->input.proven_len = MAX(c->input.proven_len, c->parser.needed);

@@ -64,6 +64,7 @@ void upkeep_init(struct worker *worker) {
 }
 
 void upkeep_note_turn(struct worker *worker) {
+    counter_add(&worker->turns, 1);
     holes_note_growth();
     if (worker->tick.place) return;
     if (setting_timeout.number ||
@@ -72,8 +73,9 @@ void upkeep_note_turn(struct worker *worker) {
 }
 
 INFO_FIELDS(traffic, INFO_STATS) {
-    int64_t totals[TRAFFIC_KINDS] = {0}, rates[TRAFFIC_KINDS] = {0};
+    int64_t totals[TRAFFIC_KINDS] = {0}, rates[TRAFFIC_KINDS] = {0}, turns = 0;
     for (int i = 0; i < worker_count; i++) {
+        turns += counter_get(&workers[i].turns);
         for (int kind = 0; kind < TRAFFIC_KINDS; kind++) {
             totals[kind] += counter_get(&workers[i].traffic[kind]);
             rates[kind] += counter_get(&workers[i].traffic_per_second[kind]);
@@ -84,10 +86,14 @@ INFO_FIELDS(traffic, INFO_STATS) {
     info_int(out, "total_net_output_bytes", totals[TRAFFIC_BYTES_OUT]);
     info_text(out, "instantaneous_input_kbps", "%.2f", (double)rates[TRAFFIC_BYTES_IN] / 1024);
     info_text(out, "instantaneous_output_kbps", "%.2f", (double)rates[TRAFFIC_BYTES_OUT] / 1024);
+    info_int(out, "total_reads_processed", totals[TRAFFIC_READS]);
+    info_int(out, "total_writes_processed", totals[TRAFFIC_WRITES]);
+    info_int(out, "eventloop_cycles", turns);
 }
 
 INFO_RESET(traffic) {
     for (int i = 0; i < worker_count; i++) {
+        counter_set(&workers[i].turns, 0);
         for (int kind = 0; kind < TRAFFIC_KINDS; kind++) {
             counter_set(&workers[i].traffic[kind], 0);
             workers[i].traffic_at_tick[kind] = 0;

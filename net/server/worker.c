@@ -123,6 +123,7 @@ static bool turn(void *context) {
 static void *run_worker(void *context) {
     struct worker *worker = own_worker = context;
     topology_settle(worker->placement);
+    pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
 
     worker->loop = loop_new();
     desk_init(&worker->desk, worker->index, worker->placement.node, worker->loop);

@@ -5,19 +5,28 @@
 #include "core/host/topology.h"
 #include "store/engine/desk.h"
 
-enum traffic { TRAFFIC_COMMANDS, TRAFFIC_BYTES_IN, TRAFFIC_BYTES_OUT, TRAFFIC_KINDS };
+enum traffic {
+    TRAFFIC_COMMANDS,
+    TRAFFIC_BYTES_IN,
+    TRAFFIC_BYTES_OUT,
+    TRAFFIC_READS,
+    TRAFFIC_WRITES,
+    TRAFFIC_KINDS
+};
 
 struct worker {
     _Alignas(CACHE_LINE) struct desk desk;
     struct loop *loop;
     int index;
     struct placement placement;
+    clockid_t cpu_clock;
     struct link connections;
     struct link ready;      /* Connections with something to admit. */
     struct link want_alone; /* Those whose next command must run alone. */
     struct link want_send;
 
     struct counter traffic[TRAFFIC_KINDS], traffic_per_second[TRAFFIC_KINDS];
+    struct counter turns;
     int64_t traffic_at_tick[TRAFFIC_KINDS];
     struct timer tick; /* Set only while there is traffic, or idle clients to time out. */
     struct signal look_again;

@@ -2,7 +2,6 @@
  * stamped no part of it can fail while another succeeds. */
 #include <ctype.h>
 
-#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "store/access/auth.h"
 #include "store/access/guard.h"
@@ -13,6 +12,8 @@
 #include "store/engine/transaction.h"
 #include "store/exec/reply.h"
 #include "store/exec/stats.h"
+#include "store/observe/timing.h"
+#include "store/observe/unknown.h"
 
 void command_adopt_internal(struct command *command) { command->id = command_count(); }
 
@@ -43,12 +44,10 @@ static struct call front_call(struct batch *batch, struct step *step) {
 void step_answer(struct batch *batch, struct step *step, void (*handler)(struct call *c)) {
     if (!batch->stamp.time_ms) batch->stamp.time_ms = order_time_ms();
     struct call c = front_call(batch, step);
-    uint64_t start = clock_ticks();
+    struct timing timing = timing_begin(&c);
     handler(&c);
-    struct command_stats *stats = &c.stats->by_command[step->command->id];
-    counter_add(&stats->calls, 1);
-    counter_add(&stats->failed, c.failed);
-    counter_add(&stats->ticks, (int64_t)(clock_ticks() - start));
+    timing_end(&c, &timing);
+    counter_add(&c.stats->by_command[step->command->id].failed, c.failed);
     lane_add_result(&batch->front, 0, false);
 }
 
@@ -102,6 +101,7 @@ static NOINLINE enum verdict refuse(struct batch *batch, struct step *step, stru
 }
 
 static void explain_unknown(const struct step *step, const struct command *container, struct buf *why) {
+    if (step->caller->authenticated) unknown_command_count(container, step->argv);
     if (container) {
         buf_printf(why, "ERR unknown subcommand '%.*s'. Try ",
                    STR_FMT(str_head(step->argv[1], ERR_QUOTE_MAX)));

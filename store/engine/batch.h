@@ -78,6 +78,19 @@ struct journal_record {
     bool is_passing; /* Replicas get it, but not the log. */
 };
 
+/* See store/observe/timing.h. Steps are named by their index in the batch. */
+struct timed_piece {
+    size_t step;
+    int64_t ns;
+};
+
+struct slow_note {
+    struct slowlog_entry *entry;
+    size_t step;  /* SIZE_MAX for a nested command, until its batch ends. */
+    size_t place; /* Among its lane's results, and then among the batch's notes. */
+    bool scripted;
+};
+
 /* The ops of a meeting lie in its host's lane. */
 struct joint {
     struct meeting meeting;
@@ -109,6 +122,8 @@ struct lane {
     VEC(struct wait_notice *) notices;
     VEC(struct push) pushes;
     struct output push_text;
+    VEC(struct timed_piece) pieces;
+    VEC(struct slow_note) slow_notes;
 
     size_t next_result, next_splice, next_record, next_push;
 };

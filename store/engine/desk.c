@@ -12,6 +12,7 @@
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
 #include "store/memory/budget.h"
+#include "store/observe/timing.h"
 #include "store/pubsub/listener.h"
 
 enum {
@@ -46,6 +47,7 @@ void engine_init(int count) {
     desks = mem_zalloc((size_t)count * sizeof(void *));
     desk_stats = mem_alloc((size_t)count * sizeof(void *));
     for (int i = 0; i < count; i++) desk_stats[i] = stats_new();
+    watchdog_start();
 }
 
 static void schedule_chores(struct desk *desk) {
@@ -163,6 +165,7 @@ static void reset_lane(struct lane *lane) {
 static void finish(struct task *task) {
     struct batch *batch = CONTAINER_OF(task, struct batch, returned);
     struct desk *desk = batch->desk;
+    timing_end_batch(batch);
     batch_gather(batch);
     VEC_EACH (part, &batch->parts) {
         struct lane *lane = CONTAINER_OF(*part, struct lane, part);

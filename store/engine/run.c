@@ -1,5 +1,4 @@
 /* Runs a lane, for whoever holds its shard. */
-#include "core/base/clock.h"
 #include "store/blocking/waiter.h"
 #include "store/engine/batch.h"
 #include "store/engine/journal.h"
@@ -8,6 +7,7 @@
 #include "store/exec/stats.h"
 #include "store/keyspace/shard.h"
 #include "store/memory/budget.h"
+#include "store/observe/timing.h"
 #include "store/pubsub/tracking.h"
 
 void lane_add_result(struct lane *lane, int64_t number, bool changed) {
@@ -57,8 +57,9 @@ void call_nested(struct call *c, const struct step *step) {
     call_begin_step(&inner, step);
     inner.nested = true;
     inner.hashed_arg = -1;
+    struct timing timing = timing_begin(&inner);
     call_invoke(&inner);
-    counter_add(&c->stats->by_command[step->command->id].calls, 1);
+    timing_end(&inner, &timing);
     c->followed_up |= inner.followed_up;
     c->tracks = inner.tracks;
     c->time_us = inner.time_us;
@@ -114,20 +115,49 @@ static ALWAYS_INLINE void run_op(struct call *c, const struct op *op) {
     lane_add_result(c->lane, number, c->changed);
 }
 
-/* The clock is read only where the command changes, which is all that the statistics need. */
-struct streak {
-    const struct command *command;
-    int64_t calls;
-    uint64_t start;
-};
+static ALWAYS_INLINE bool is_one_of_several_keys(const struct op *op) {
+    return op->action == ACTION_RUN_KEY && op->step->argc > 1 + op->step->command->keys[0].step;
+}
 
-static void end_streak(struct streak *streak, struct stats *stats, const struct command *next) {
-    uint64_t now = clock_ticks();
-    if (streak->command) {
-        counter_add(&stats->by_command[streak->command->id].calls, streak->calls);
-        counter_add(&stats->by_command[streak->command->id].ticks, (int64_t)(now - streak->start));
+/* Relaxed: the watchdog only tells the log. */
+static ALWAYS_INLINE void show_running(struct stats *stats, const struct command *command) {
+    atomic_store_explicit(&stats->running, command, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, size_t count) {
+    struct stats *stats = c->stats;
+    struct prefetcher prefetcher = {ops, count, c->lane->batch->secret};
+    struct stopwatch watch = stopwatch_now();
+    uint64_t start = watch.read_at;
+    bool watch_lags = false; /* Untimed ops have run since it was read. */
+    counter_set(&stats->moved_at_ticks, (int64_t)start);
+    watchdog_note_work();
+    size_t first_result = c->lane->results.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct op *op = &ops[i];
+        if (i % LOOKAHEAD_OPS == 0) prefetch_for(&prefetcher, i);
+        if (op->action == ACTION_NONE) continue;
+        bool is_piece = is_one_of_several_keys(op);
+        struct command_stats *counts = &stats->by_command[op->step->command->id];
+        bool timed = is_piece || timing_is_due(counts, watch.pulse);
+        if (UNLIKELY(timed) && watch_lags) timing_lap_untimed(c, &watch);
+        show_running(stats, op->step->command);
+        run_op(c, op);
+        counter_add(&counts->calls, !is_piece);
+        watch_lags = !timed && watchdog_pulse() == watch.pulse;
+        if (LIKELY(watch_lags)) continue;
+        if (!timed)
+            timing_lap_untimed(c, &watch);
+        else if (!is_piece)
+            timing_lap(c, &watch);
+        else if (i + 1 == count || op[1].step != op->step)
+            timing_lap_piece(c, &watch);
+        counter_set(&stats->moved_at_ticks, (int64_t)watch.read_at);
     }
-    *streak = (struct streak){next, 0, now};
+    if (watch_lags) timing_lap_untimed(c, &watch);
+    show_running(stats, NULL);
+    stats_add(stats, STAT_OPERATIONS, (int64_t)(c->lane->results.count - first_result));
+    stats_add(stats, STAT_BUSY_NS, timing_ns_between(start, watch.read_at));
 }
 
 static void run_ops(struct lane *lane, size_t first, size_t end, const struct meeting *meeting) {
@@ -142,20 +172,7 @@ static void run_ops(struct lane *lane, size_t first, size_t end, const struct me
                      .scratch = &shard->scratch,
                      .meeting = meeting,
                      .shard = shard};
-    const struct op *ops = lane->ops.items + first;
-    size_t count = end - first;
-    struct prefetcher prefetcher = {ops, count, lane->batch->secret};
-    struct streak streak = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct op *op = &ops[i];
-        if (i % LOOKAHEAD_OPS == 0) prefetch_for(&prefetcher, i);
-        if (op->action == ACTION_NONE) continue;
-        if (!streak.command || op->step->command != streak.command)
-            end_streak(&streak, c.stats, op->step->command);
-        streak.calls += op->arg <= 1;
-        run_op(&c, op);
-    }
-    end_streak(&streak, c.stats, NULL);
+    run_and_time(&c, lane->ops.items + first, end - first);
     budget_review(shard, now_ms);
     for (int i = 0; meeting && i < meeting->member_count; i++)
         budget_review(&shards[meeting->members[i]], now_ms);

@@ -1,28 +1,13 @@
 #include "store/exec/stats.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-
-#include "core/base/clock.h"
 #include "core/base/vec.h"
 #include "core/config/info.h"
 #include "store/exec/command.h"
-
-/* Scripts can make up codes, so only this many are told apart. */
-enum { ERROR_CODES_MAX = 128, ERROR_CODE_LEN_MAX = 32 };
+#include "store/observe/histogram.h"
+#include "store/observe/tally.h"
 
 static VEC(struct stats *) sets;
-
-static struct {
-    pthread_mutex_t lock;
-    int64_t total;
-    size_t count;
-    struct {
-        char text[ERROR_CODE_LEN_MAX];
-        size_t len;
-        int64_t replies;
-    } codes[ERROR_CODES_MAX];
-} errors = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct tally errors = TALLY_INIT;
 
 static size_t set_size(void) {
     return sizeof(struct stats) + (size_t)(command_count() + 1) * sizeof(struct command_stats);
@@ -49,59 +34,59 @@ int64_t stats_commands_processed(void) {
     return sum;
 }
 
-void stats_count_error(struct str code) {
-    if (code.len > ERROR_CODE_LEN_MAX) code = STR("ERR");
-    pthread_mutex_lock(&errors.lock);
-    errors.total++;
-    size_t i = 0;
-    while (i < errors.count && !str_equal(code, (struct str){errors.codes[i].text, errors.codes[i].len})) i++;
-    if (i == errors.count && i < ERROR_CODES_MAX) {
-        memcpy(errors.codes[i].text, code.ptr, code.len);
-        errors.codes[i].len = code.len;
-        errors.codes[i].replies = 0;
-        errors.count++;
+struct command_totals stats_of_command(int id) {
+    struct command_totals sum = {0};
+    VEC_EACH (set, &sets) {
+        const struct command_stats *counts = &(*set)->by_command[id];
+        sum.calls += counter_get(&counts->calls);
+        sum.ns += counter_get(&counts->ns);
+        sum.timed_calls += counter_get(&counts->timed_calls);
+        sum.rejected += counter_get(&counts->rejected);
+        sum.failed += counter_get(&counts->failed);
+        sum.slow_calls += counter_get(&counts->slow_calls);
+        sum.slow_ns += counter_get(&counts->slow_ns);
+        sum.slowest_ns = MAX(sum.slowest_ns, counter_get(&counts->slowest_ns));
     }
-    if (i < errors.count) errors.codes[i].replies++;
-    pthread_mutex_unlock(&errors.lock);
+    return sum;
 }
+
+bool stats_histogram(int id, struct histogram *sum) {
+    bool found = false;
+    VEC_EACH (set, &sets) {
+        const struct histogram *histogram = atomic_load(&(*set)->by_command[id].histogram);
+        if (!histogram) continue;
+        if (!found) memset(sum, 0, sizeof *sum);
+        histogram_merge(sum, histogram);
+        found = true;
+    }
+    return found && histogram_count(sum);
+}
+
+void stats_count_error(struct str code) { tally_add(&errors, code); }
 
 INFO_FIELDS(command_totals, INFO_STATS) {
     info_int(out, "total_commands_processed", stats_commands_processed());
     info_int(out, "expired_subkeys", stats_total(STAT_EXPIRED_FIELDS));
     info_int(out, "expired_keys", stats_total(STAT_EXPIRED_KEYS));
+    info_int(out, "expired_keys_active", stats_total(STAT_EXPIRED_UNREAD_KEYS));
     info_int(out, "evicted_keys", stats_total(STAT_EVICTED_KEYS));
     info_int(out, "keyspace_hits", stats_total(STAT_HITS));
     info_int(out, "keyspace_misses", stats_total(STAT_MISSES));
-    pthread_mutex_lock(&errors.lock);
-    info_int(out, "total_error_replies", errors.total);
-    pthread_mutex_unlock(&errors.lock);
+    info_int(out, "total_error_replies", tally_total(&errors));
+    info_int(out, "eventloop_duration_cmd_sum", stats_total(STAT_BUSY_NS) / 1000);
 }
 
-INFO_FIELDS(by_command, INFO_COMMANDSTATS) {
-    double ticks_per_us = clock_ticks_per_us();
-    for (int id = 0; id < command_count(); id++) {
-        int64_t calls = SUM(by_command[id].calls), rejected = SUM(by_command[id].rejected);
-        if (!calls && !rejected) continue;
-        double us = (double)SUM(by_command[id].ticks) / ticks_per_us;
-        buf_printf(out,
-                   "cmdstat_%s:calls=%" PRId64 ",usec=%.0f,usec_per_call=%.2f,rejected_calls=%" PRId64
-                   ",failed_calls=%" PRId64 "\r\n",
-                   command_by_id(id)->name, calls, us, calls ? us / (double)calls : 0, rejected,
-                   SUM(by_command[id].failed));
-    }
-}
+INFO_FIELDS(by_error, INFO_ERRORSTATS) { tally_write(&errors, out, "errorstat_"); }
 
-INFO_FIELDS(by_error, INFO_ERRORSTATS) {
-    pthread_mutex_lock(&errors.lock);
-    for (size_t i = 0; i < errors.count; i++) {
-        buf_append(out, STR("errorstat_"));
-        for (size_t at = 0; at < errors.codes[i].len; at++) {
-            const char *byte = &errors.codes[i].text[at];
-            buf_append(out, *byte == ':' || *byte == '#' ? STR("_") : (struct str){byte, 1});
-        }
-        buf_printf(out, ":count=%" PRId64 "\r\n", errors.codes[i].replies);
-    }
-    pthread_mutex_unlock(&errors.lock);
+/* The watchdog and the HTTP thread read on meanwhile. */
+static void reset_command(struct command_stats *counts) {
+    struct counter *counters[] = {&counts->calls,    &counts->ns,        &counts->timed_calls,
+                                  &counts->rejected, &counts->failed,    &counts->slow_calls,
+                                  &counts->slow_ns,  &counts->slowest_ns};
+    for (size_t i = 0; i < ARRAY_LEN(counters); i++) counter_set(counters[i], 0);
+    counts->next_timed_call = 0;
+    struct histogram *histogram = atomic_load(&counts->histogram);
+    for (int i = 0; histogram && i < HISTOGRAM_BUCKETS; i++) counter_set(&histogram->buckets[i], 0);
 }
 
 INFO_RESET(commands) {
@@ -109,8 +94,7 @@ INFO_RESET(commands) {
         /* Changes measure state, not traffic, and a thread that is not stopped reads them. */
         for (int stat = 0; stat < STAT_LIMIT; stat++)
             if (stat != STAT_CHANGES) counter_set(&(*set)->totals[stat], 0);
-        memset((*set)->by_command, 0, set_size() - sizeof **set);
+        for (int id = 0; id <= command_count(); id++) reset_command(&(*set)->by_command[id]);
     }
-    errors.total = 0;
-    errors.count = 0;
+    tally_reset(&errors);
 }

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/config/info.h"
 #include "store/engine/rules.h"
+#include "store/exec/stats.h"
 
 enum { SLICE_US = 100, RUNS_PER_ROUND = 4 };
 
@@ -44,7 +45,11 @@ void chores_free_garbage(struct shard *shard) {
     /* Taken out first: freeing a database may add its large values to the list. */
     struct garbage garbage = shard->garbage.items[--shard->garbage.count];
     counter_add(&shard->garbage_count, -1);
+    size_t left = shard->garbage.count;
     chores_dispose(shard, garbage.free_some, garbage.item);
+    bool is_back =
+        shard->garbage.count > left && shard->garbage.items[shard->garbage.count - 1].item == garbage.item;
+    stats_add(shard->stats, STAT_FREED_IN_SLICES, !is_back);
 }
 
 static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t hash) {
@@ -52,6 +57,7 @@ static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t h
     struct key key = {entry_key(entry), hash, db, c};
     if (entry_expired(entry, c->now_ms)) {
         db_expire(&key);
+        stats_add(c->stats, STAT_EXPIRED_UNREAD_KEYS, 1);
         return;
     }
     /* The name has to outlive the entry, which goes with its last part. */
@@ -120,4 +126,5 @@ INFO_FIELDS(garbage, INFO_MEMORY) {
     int64_t count = 0;
     for (int i = 0; i < shard_count; i++) count += counter_get(&shards[i].garbage_count);
     info_int(out, "lazyfree_pending_objects", count);
+    info_int(out, "lazyfreed_objects", stats_total(STAT_FREED_IN_SLICES));
 }

@@ -10,6 +10,8 @@
 #include "store/engine/hold.h"
 #include "store/engine/journal.h"
 #include "store/engine/rules.h"
+#include "store/observe/events.h"
+#include "store/observe/timing.h"
 #include "store/persist/frame.h"
 
 enum { SYNC_EVERY_SECOND, SYNC_ALWAYS, SYNC_NEVER };
@@ -35,6 +37,7 @@ struct segment {
     uint64_t written_len, syncing_len, synced_len;
     uint64_t pending_mark, writing_mark, written_mark, syncing_mark;
     struct file_op write, sync;
+    uint64_t write_began, sync_began; /* In clock ticks. */
     bool write_busy, sync_busy, sync_failed, retired;
 };
 
@@ -148,6 +151,7 @@ static void on_written(struct task *task) {
     ssize_t result = segment->write.result;
     pthread_mutex_lock(&state.lock);
     segment->write_busy = false;
+    event_note(EVENT_LOG_WRITE, timing_ns_between(segment->write_began, clock_ticks()));
     if (segment->retired) {
         free_if_finished(segment);
     } else if (result > 0) {
@@ -164,6 +168,7 @@ static void on_synced(struct task *task) {
     struct segment *segment = CONTAINER_OF(task, struct segment, sync.done);
     pthread_mutex_lock(&state.lock);
     segment->sync_busy = false;
+    event_note(EVENT_LOG_SYNC, timing_ns_between(segment->sync_began, clock_ticks()));
     if (segment->retired) {
         free_if_finished(segment);
     } else if (segment->sync.result < 0) {
@@ -211,6 +216,7 @@ static void start_write(struct loop *loop) {
                                       segment->written_len + done,
                                       .done.run = on_written};
     segment->write_busy = true;
+    segment->write_began = clock_ticks();
     file_op_start(loop, &segment->write);
 }
 
@@ -225,6 +231,7 @@ static void start_sync(struct loop *loop) {
     segment->syncing_mark = segment->written_mark;
     segment->sync = (struct file_op){FILE_SYNC, segment->fd, .done.run = on_synced};
     segment->sync_busy = true;
+    segment->sync_began = clock_ticks();
     file_op_start(loop, &segment->sync);
 }
 

@@ -66,6 +66,7 @@ static void forget(struct link *link) {
     directory_remove(&by_sha1, script->routine.name);
     directory_remove(&by_fingerprint, bytes_of(&script->fingerprint));
     luaL_unref(vm.L, LUA_REGISTRYINDEX, script->routine.ref);
+    script_usage_free(script->routine.usage);
     counter_add(&script_count, -1);
     counter_add(&source_bytes, -(int64_t)mem_size(script));
     mem_free(script);
@@ -162,6 +163,7 @@ static NOINLINE struct script *add(struct call *c, struct str source, uint64_t f
     memcpy(script->sha1, sha1, sizeof sha1);
     copy_bytes(script->source, source.ptr, source.len);
     script->routine.name = (struct str){script->sha1, sizeof sha1};
+    script->routine.usage = script_usage_new(script->routine.name, false);
     enlist(script);
     directory_put(&by_sha1, script->routine.name, script);
     directory_put(&by_fingerprint, bytes_of(&fingerprint), script);

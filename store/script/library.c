@@ -28,7 +28,10 @@ const struct routine *function_find(struct call *c, struct str name) {
 
 static void library_free(struct library *library) {
     link_remove(&library->link);
-    VEC_EACH (function, &library->functions) luaL_unref(vm.L, LUA_REGISTRYINDEX, function->routine.ref);
+    VEC_EACH (function, &library->functions) {
+        luaL_unref(vm.L, LUA_REGISTRYINDEX, function->routine.ref);
+        script_usage_free(function->routine.usage);
+    }
     VEC_FREE(&library->functions);
     arena_free(&library->texts);
     mem_free(library);

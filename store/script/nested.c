@@ -5,6 +5,7 @@
 #include "store/access/monitor.h"
 #include "store/engine/rules.h"
 #include "store/exec/stats.h"
+#include "store/observe/unknown.h"
 #include "store/script/busy.h"
 #include "store/script/from_reply.h"
 
@@ -83,7 +84,10 @@ static ALWAYS_INLINE const char *read_command(lua_State *L, struct step *step) {
 /* Once a script has written, nothing stops it: it could not be undone. */
 static const char *find_objection(struct run *run) {
     const struct command *command = run->step.command;
-    if (!command) return "ERR Unknown Redis command called from script";
+    if (!command) {
+        unknown_command_count(command_find(run->step.argv[0]), run->step.argv);
+        return "ERR Unknown Redis command called from script";
+    }
     if (!command_arity_fits(command, run->step.argc))
         return "ERR Wrong number of args calling Redis command from script";
     if (command->flags & CMD_NOSCRIPT || command->span == SPAN_ALONE)

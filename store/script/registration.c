@@ -112,6 +112,7 @@ static int register_function(lua_State *L) {
     lua_pushvalue(L, request.callback);
     function.routine = (struct routine){loading.vm, luaL_ref(L, LUA_REGISTRYINDEX), request.flags,
                                         .is_function = true, .name = text_kept_in(&library->texts, name)};
+    function.routine.usage = script_usage_new(function.routine.name, true);
     *VEC_PUSH(&library->functions) = function;
     return 0;
 }

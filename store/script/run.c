@@ -1,6 +1,7 @@
 #include "store/script/run.h"
 
 #include "store/exec/reply.h"
+#include "store/observe/timing.h"
 #include "store/script/busy.h"
 #include "store/script/nested.h"
 #include "store/script/to_reply.h"
@@ -71,6 +72,7 @@ static void run_to_the_end(struct call *c, const struct routine *routine, int ke
     pass_list(routine, SLOT_KEYS, c->argv + 3, key_count);
     pass_list(routine, SLOT_ARGV, c->argv + 3 + key_count, c->argc - 3 - key_count);
 
+    uint64_t start = clock_ticks();
     busy_watch_run(&current);
     bool succeeded = vm_call(vm, routine->is_function ? 2 : 0);
     busy_end_watch();
@@ -78,6 +80,7 @@ static void run_to_the_end(struct call *c, const struct routine *routine, int ke
         reply_lua_value(c, vm->L, current.step.resp);
     else
         reply_failure(c, routine);
+    script_usage_add(routine->usage, timing_ns_between(start, clock_ticks()), c->failed);
 }
 
 void routine_run(struct call *c, const struct routine *routine, int key_count) {

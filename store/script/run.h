@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/engine/batch.h"
+#include "store/script/usage.h"
 #include "store/script/vm.h"
 
 enum {
@@ -23,6 +24,7 @@ struct routine {
     unsigned flags;
     bool is_function;
     struct str name;
+    struct script_usage *usage;
 };
 
 struct run {

@@ -1,0 +1,128 @@
+#include "store/observe/watchdog.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/config/info.h"
+#include "core/config/setting.h"
+#include "core/host/thread.h"
+#include "store/keyspace/shard.h"
+#include "store/observe/timing.h"
+
+enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, BEAT_US_MIN = 500 };
+
+static void copy_settings(void);
+SETTING(watchdog_period, .name = "watchdog-period", .type = SETTING_INT, .min = 0, .max = INT32_MAX,
+        .initial = "2000", .flags = SETTING_LIVE, .stored = copy_settings,
+        .doc = "Log a shard that has not got on for this many milliseconds. 0 means never.");
+SETTING(
+    latency_sampling_above, .name = "latency-sampling-above", .type = SETTING_INT, .min = 0, .max = INT64_MAX,
+    .initial = "250000", .flags = SETTING_LIVE, .stored = copy_settings,
+    .doc = "Above this many commands a second, quick ones are timed by sample. Slow ones are still caught.");
+
+struct watchdog_signs watchdog_signs = {.asleep = true};
+
+static struct counter stuck_after_ms, sampling_above, stuck_count;
+static sem_t wake_up;
+
+/* The lock keeps a late beat from undoing a stop. */
+static struct {
+    pthread_mutex_t lock;
+    int64_t period_us; /* 0: there must be none. */
+    unsigned count;
+} beat = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* How a shard looked in the latest round. */
+struct sighting {
+    int64_t moved_at_ticks, since_us;
+    bool logged;
+};
+
+static void copy_settings(void) {
+    counter_set(&stuck_after_ms, setting_watchdog_period.number);
+    counter_set(&sampling_above, setting_latency_sampling_above.number);
+}
+
+void watchdog_set_slow_ns(int64_t ns) {
+    pthread_mutex_lock(&beat.lock);
+    beat.period_us = ns / 2000 < BEAT_US_MIN ? 0 : MIN(ns / 2000, ROUND_US);
+    atomic_store(&watchdog_signs.pulse, 0); /* Until the thread has ended a sleep that may be too long now. */
+    pthread_mutex_unlock(&beat.lock);
+}
+
+/* Returns the time until the next. */
+static int64_t beat_once(bool wanted) {
+    pthread_mutex_lock(&beat.lock);
+    int64_t period_us = wanted ? beat.period_us : 0;
+    atomic_store(&watchdog_signs.pulse, period_us ? ++beat.count << 1 | 1 : 0);
+    pthread_mutex_unlock(&beat.lock);
+    return period_us ? period_us : ROUND_US;
+}
+
+/* Returns whether it has worked since the last look. */
+static bool look_at(const struct shard *shard, struct sighting *seen, int64_t now_us) {
+    const struct command *running = atomic_load(&shard->stats->running);
+    int64_t moved_at_ticks = counter_get(&shard->stats->moved_at_ticks);
+    int64_t still_ms = (now_us - seen->since_us) / 1000, limit_ms = counter_get(&stuck_after_ms);
+    bool moved = moved_at_ticks != seen->moved_at_ticks;
+    if (moved || !running) {
+        if (seen->logged)
+            log_warning("Shard %d has moved on, after about %" PRId64 " ms", shard->index, still_ms);
+        counter_add(&stuck_count, -seen->logged);
+        *seen = (struct sighting){moved_at_ticks, now_us};
+    } else if (!seen->logged && limit_ms && still_ms >= limit_ms) {
+        log_warning("Shard %d has been stuck in '%s' for %" PRId64 " ms", shard->index, running->name,
+                    still_ms);
+        counter_add(&stuck_count, 1);
+        seen->logged = true;
+    }
+    return moved || running;
+}
+
+static void watch_until_quiet(struct sighting *sightings) {
+    int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed();
+    bool heavy = !counter_get(&sampling_above);
+    for (int quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX;) {
+        int64_t now_us;
+        do usleep((useconds_t)beat_once(heavy));
+        while ((now_us = clock_monotonic_us()) - start_us < ROUND_US);
+
+        bool worked = false;
+        for (int i = 0; i < shard_count; i++) worked |= look_at(&shards[i], &sightings[i], now_us);
+        quiet_rounds = worked ? 0 : quiet_rounds + 1;
+        /* Work that starts as this is said either sees it, or is seen in the last round. */
+        atomic_store(&watchdog_signs.asleep, quiet_rounds >= QUIET_ROUNDS_MAX - 1);
+
+        int64_t total = stats_commands_processed();
+        double per_second = (double)MAX(total - commands, 0) * 1e6 / (double)(now_us - start_us);
+        heavy = per_second >= (double)counter_get(&sampling_above);
+        commands = total;
+        start_us = now_us;
+        timing_calibrate();
+    }
+    beat_once(false);
+}
+
+static void *run_watchdog(void *sightings) {
+    for (;;)
+        if (sem_wait(&wake_up) == 0) watch_until_quiet(sightings);
+    return NULL;
+}
+
+void watchdog_start(void) {
+    timing_calibrate();
+    sem_init(&wake_up, 0, 0);
+    thread_start("watchdog", run_watchdog, mem_zalloc((size_t)shard_count * sizeof(struct sighting)));
+}
+
+void watchdog_wake(void) {
+    if (atomic_exchange(&watchdog_signs.asleep, false)) sem_post(&wake_up);
+}
+
+bool watchdog_sees_stuck_shard(void) { return counter_get(&stuck_count); }
+
+INFO_FIELDS(sampling, INFO_STATS) { info_int(out, "latency_sampling", watchdog_pulse() != 0); }
