@@ -1,5 +1,6 @@
 sources += files(
   'commands/clients.c',
+  'commands/migrate.c',
   'connection/address.c',
   'connection/connection.c',
   'connection/input.c',
@@ -7,6 +8,7 @@ sources += files(
   'connection/output_limit.c',
   'connection/peers.c',
   'link/link.c',
+  'link/link_cache.c',
   'process/crash.c',
   'process/process.c',
   'process/supervisor.c',

@@ -14,6 +14,7 @@ static const char *const lists[FOREIGN_KINDS] = {
         "dynamic-hz enable-debug-assert hz ignore-warnings io-threads io-threads-always-active "
         "io-threads-do-reads events-per-io-thread jemalloc-bg-thread key-load-delay lazyfree-lazy-eviction "
         "lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del lazyfree-lazy-user-flush "
+        "list-compress-depth=0 "
         "list-max-ziplist-entries list-max-ziplist-value loading-process-events-interval-bytes lookahead "
         "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
         "maxmemory-eviction-tenacity min-io-threads-avoid-copy-reply min-string-size-avoid-copy-reply "
@@ -33,7 +34,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "bind-source-addr= client-default-resp=2 "
     "mptcp=no rdma-bind rdma-completion-vector rdma-rx-size socket-mark-id=0 "
     /* Keys and scripts */
-    "list-compress-depth=0 "
+
     "import-mode=no lazyexpire-nested-arbitrary-keys lfu-decay-time "
     "lua-enable-deprecated-api lua-enable-insecure-api "
     "sanitize-dump-payload "
@@ -43,7 +44,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "key-memory-histograms=no "
     /* Persistence */
     "aof-disable-auto-gc aof-load-corrupt-tail-max-size aof-timestamp-enabled "
-    "aof-use-rdb-preamble "
+    "aof-use-rdb-preamble=yes "
     "no-appendfsync-on-rewrite rdb-del-sync-files "
     "rdb-version-check "
     /* Replication */

@@ -53,20 +53,22 @@ static void enqueue(struct call *c, struct waiter *waiter) {
         waiter->links[i] = (struct wait_link){.queue = repeated ? NULL : queue, .waiter = waiter};
         if (repeated) continue;
         link_append(&queue->waiters, &waiter->links[i].link);
-        queue->loss_waiters += waiter->wakes_on_loss;
+        if (waiter->wakes_on_loss && !queue->loss_waiters++)
+            counter_add(&key.db->shard->loss_awaited_count, 1);
     }
 }
 
-static void finish(struct call *c, struct waiter *waiter) {
+static void finish(struct call *c, struct waiter *waiter, size_t earlier_pushes) {
     for (struct wait_link *link = waiter->links; link < waiter->links + waiter->key_count; link++) {
         if (!link->queue) continue;
         link_remove(&link->link);
-        link->queue->loss_waiters -= waiter->wakes_on_loss;
+        if (waiter->wakes_on_loss && !--link->queue->loss_waiters)
+            counter_add(&link->queue->db->shard->loss_awaited_count, -1);
         close_if_unused(link->queue);
     }
     waiter->finished = true;
     if (waiter->step.caller->listener && !waiter->step.muted)
-        push_late_reply(c, waiter->step.caller, &waiter->reply);
+        push_late_reply(c, waiter->step.caller, &waiter->reply, earlier_pushes);
     waiter_notify(c, waiter);
 }
 
@@ -138,10 +140,11 @@ static void run_again(struct call *c, struct waiter *waiter, int woken_by) {
     /* Its own thread is about to notice, and will end the wait. */
     if (!waiter->minds_hang_up && call_waiter_has_left(&inner)) return;
     waiter->woken_by = woken_by;
+    size_t earlier_pushes = c->lane->pushes.count;
     if (!caller_is_restricted(inner.caller) || guard_allows_waiter(&inner)) call_invoke(&inner);
     call_mend_overflow(&inner);
     c->followed_up = true;
-    if (!inner.waits_on) finish(c, waiter);
+    if (!inner.waits_on) finish(c, waiter, earlier_pushes);
 }
 
 void waiter_retry(struct call *c, struct waiter *waiter) {
@@ -152,7 +155,7 @@ bool waiter_give_up(struct call *c, struct waiter *waiter, const char *error) {
     if (waiter->finished) return false;
     struct call inner = call_for(c, waiter);
     error ? reply_error(&inner, error) : reply_null_array(&inner);
-    finish(c, waiter);
+    finish(c, waiter, c->lane->pushes.count);
     return true;
 }
 
@@ -177,6 +180,8 @@ static void serve_queue(struct call *c, struct wait_queue *queue) {
 
 void waiters_serve(struct call *c) {
     struct lane *lane = c->lane;
+    /* The step may have outlasted a deadline. If it ran alone, no later step has been given a time yet. */
+    if (UNLIKELY(lane->batch->desk->sender.alone)) c->now_ms = order_time_ms();
     for (size_t i = 0; i < lane->written_queues.count; i++) { /* Serving may add more. */
         struct wait_queue *queue = lane->written_queues.items[i];
         serve_queue(c, queue);

@@ -1,6 +1,7 @@
 #include "store/engine/push.h"
 
 #include "store/engine/hold.h"
+#include "store/engine/push_list.h"
 #include "store/keyspace/shard.h"
 
 enum {
@@ -79,15 +80,36 @@ struct output *push_to_audience(struct call *c, struct audience *audience) {
     return begin_push(lane, (struct push){.audience = audience, .holds_audience = !held});
 }
 
-void push_late_reply(struct call *c, struct caller *caller, struct output *reply) {
-    struct output *out = begin_push(c->lane, (struct push){.caller = caller, .is_reply = true});
+struct output *push_to_list(struct call *c, struct caller *caller, const void *list, struct str head) {
+    struct output *out =
+        begin_push(c->lane, (struct push){.caller = caller, .list = list, .head_len = (uint16_t)head.len});
+    output_raw(out, head);
+    output_raw(out, PUSH_LIST_OF_ONE);
+    return out;
+}
+
+void push_late_reply(struct call *c, struct caller *caller, struct output *reply, size_t place) {
+    struct lane *lane = c->lane;
+    begin_push(lane, (struct push){.caller = caller, .is_reply = true});
+    struct push *pushes = lane->pushes.items, late = pushes[lane->pushes.count - 1];
+    late.start = pushes[place].start;
+    size_t len = output_size(reply), later_len = lane->push_text.len - late.start;
+    for (size_t i = lane->pushes.count - 1; i > place; i--) {
+        pushes[i] = pushes[i - 1];
+        pushes[i].start += len;
+    }
+    pushes[place] = late;
+
+    output_commit(&lane->push_text, output_reserve(&lane->push_text, len) + len);
+    char *to = lane->push_text.bytes + late.start;
+    memmove(to + len, to, later_len);
     size_t at = 0;
     VEC_EACH (splice, &reply->splices) {
-        output_raw(out, (struct str){reply->bytes + at, splice->at - at});
-        output_raw(out, blob_str(splice->blob));
+        to = mempcpy(to, reply->bytes + at, splice->at - at);
+        to = mempcpy(to, blob_str(splice->blob).ptr, blob_str(splice->blob).len);
         at = splice->at;
     }
-    output_raw(out, (struct str){reply->bytes + at, reply->len - at});
+    memcpy(to, reply->bytes + at, reply->len - at);
     output_reset(reply);
 }
 
@@ -103,10 +125,8 @@ static struct run *begin_run(struct mail *mail, const struct push *push, size_t 
 }
 
 /* Runs before `first_open` may not grow. */
-static void take_push(struct mail *mail, struct lane *lane, size_t step, size_t first_open) {
-    const struct push *push = &lane->pushes.items[lane->next_push++];
-    size_t end = lane->next_push < lane->pushes.count ? push[1].start : lane->push_text.len;
-    struct str text = {lane->push_text.bytes + push->start, end - push->start};
+static void add_push(struct mail *mail, const struct push *push, struct str text, size_t step,
+                     size_t first_open) {
     if (push->holds_audience) *VEC_PUSH(&mail->audiences) = push->audience;
 
     struct run *run = mail->runs.count > first_open ? &mail->runs.items[mail->runs.count - 1] : NULL;
@@ -122,7 +142,23 @@ static void take_push(struct mail *mail, struct lane *lane, size_t step, size_t 
     run->is_reply |= push->is_reply;
 }
 
+static void add_lists(struct mail *mail, struct push_lists *lists, size_t step, size_t first_open) {
+    for (struct list_piece whole; lists->pieces.count && push_lists_take(lists, &whole);)
+        add_push(mail, whole.push, whole.text, step, first_open);
+}
+
+static void take_push(struct mail *mail, struct push_lists *lists, struct lane *lane, size_t step,
+                      size_t first_open) {
+    const struct push *push = &lane->pushes.items[lane->next_push++];
+    size_t end = lane->next_push < lane->pushes.count ? push[1].start : lane->push_text.len;
+    struct str text = {lane->push_text.bytes + push->start, end - push->start};
+    if (push->list) return push_lists_add(lists, push, text);
+    if (push->is_reply) add_lists(mail, lists, step, first_open);
+    add_push(mail, push, text, step, first_open);
+}
+
 static void take_pushes(struct mail *mail, struct batch *batch) {
+    struct push_lists lists = {0};
     struct lane *const *route = batch->routes.items;
     size_t index = 0, first_open = 0;
     VEC_EACH (share, &batch->shares) {
@@ -134,10 +170,12 @@ static void take_pushes(struct mail *mail, struct batch *batch) {
                 size_t result = lane->next_result++;
                 while (lane->next_push < lane->pushes.count &&
                        lane->pushes.items[lane->next_push].result == result)
-                    take_push(mail, lane, index, first_open);
+                    take_push(mail, &lists, lane, index, first_open);
             }
+            add_lists(mail, &lists, index, first_open);
         }
     }
+    push_lists_free(&lists);
 }
 
 void mail_collect(struct batch *batch) {

@@ -33,8 +33,10 @@ struct audience {
 struct push {
     struct audience *audience; /* Or else: */
     struct caller *caller;
-    size_t start; /* In the lane's push_text. */
+    const void *list; /* See push_to_list(). */
+    size_t start;     /* In the lane's push_text. */
     uint32_t result;
+    uint16_t head_len;
     bool holds_audience;
     bool is_reply;
 };
@@ -46,8 +48,13 @@ void audience_release(struct audience *audience);
  * those who speak RESP3 get it as a push. */
 struct output *push_to_caller(struct call *c, struct caller *caller);
 struct output *push_to_audience(struct call *c, struct audience *audience);
-/* Empties a blocked listener's reply into a push, so that it keeps its place among the others. */
-void push_late_reply(struct call *c, struct caller *caller, struct output *reply);
+/* The same for a push that is `head` and then an array, of which the caller goes on to write one bulk string.
+ * What one step pushes to the same `list`, which is any address, arrives as one push at that step's end. */
+struct output *push_to_list(struct call *c, struct caller *caller, const void *list, struct str head);
+#define PUSH_LIST_OF_ONE STR("*1\r\n")
+/* Empties a blocked listener's reply into a push, so that it keeps its place among the others. `place` is how
+ * many the lane had before its command ran: what that pushed follows the reply. */
+void push_late_reply(struct call *c, struct caller *caller, struct output *reply, size_t place);
 
 /* Sets batch->mail if there are any pushes. */
 void mail_collect(struct batch *batch);

@@ -24,7 +24,13 @@ static void run_split_whole(struct call *c) {
     }
     if (command->join == JOIN_IN_ORDER) reply_array(c, (size_t)((c->argc - 1) / stride));
     int64_t sum = 0;
-    for (int arg = 1; arg < c->argc; arg += stride) sum += command->each(c, arg);
+    bool changed = false;
+    for (int arg = 1; arg < c->argc; arg += stride) {
+        c->changed = false;
+        sum += command->each(c, arg);
+        changed |= c->changed;
+    }
+    c->changed = changed;
     if (command->join == JOIN_SUM) reply_int(c, sum);
     if (command->join == JOIN_OK) reply_ok(c);
 }

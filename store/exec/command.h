@@ -33,6 +33,7 @@ enum {
     CMD_NO_MULTI = 1 << 14,
     CMD_ALLOW_BUSY = 1 << 15,
     CMD_NO_MANDATORY_KEYS = 1 << 16,
+    CMD_ASKING = 1 << 17,
     /* Gyre's own. */
     CMD_CHANGES_USER = 1 << 19, /* It waits for the caller's earlier commands, which may ask who sent them. */
     CMD_LISTENS = 1 << 20,      /* It makes its caller a listener. */

@@ -28,31 +28,34 @@ static NOINLINE void tell_hearers(const struct key *key, enum event_class class,
 }
 
 static void note_written(const struct key *key, enum event_class class, const char *event, bool by_caller) {
-    stats_add(key->call->stats, STAT_CHANGES, 1);
     if (UNLIKELY(dict_count(&key->db->watched))) watch_note_written(key, by_caller);
     effect_wake(key);
     if (UNLIKELY(effect_hearers)) tell_hearers(key, class, event, by_caller);
 }
 
+/* A command is one change however many events it raises, and a split command one for each key. */
+static void count_change(struct call *c) {
+    stats_add(c->stats, STAT_CHANGES, !c->changed);
+    c->changed = true;
+}
+
 void effect_changed(const struct key *key, enum event_class class, const char *event) {
-    key->call->changed = true;
+    count_change(key->call);
     note_written(key, class, event, true);
 }
 
 void effect_changed_quietly(const struct key *key, enum event_class class, const char *event) {
-    key->call->changed = true;
-    stats_add(key->call->stats, STAT_CHANGES, 1);
+    count_change(key->call);
     effect_event(key, class, event);
 }
 
 void effect_expired(const struct key *key, enum event_class class, const char *event) {
+    stats_add(key->call->stats, STAT_CHANGES, 1);
     note_written(key, class, event, false);
 }
 
-void effect_changed_no_key(struct call *c) {
-    c->changed = true;
-    stats_add(c->stats, STAT_CHANGES, 1);
-}
+void effect_changed_no_key(struct call *c) { count_change(c); }
+
 enum overwrite effect_foresee_overwrite(const struct key *key, enum value_kind kind) {
     if (!(effect_hearers & HEARER_NOTIFICATIONS)) return OVERWRITE_NOTHING;
     const struct entry *old = db_find_raw(key->db, key->name, key->hash);

@@ -37,13 +37,17 @@ uint64_t keyspace_scan(struct call *c, uint64_t cursor, size_t count, keyspace_v
     uint64_t shard = cursor >> TABLE_CURSOR_BITS, position = cursor & ((1ULL << TABLE_CURSOR_BITS) - 1);
     uint32_t refs[TABLE_CHUNK_MAX];
     for (size_t seen = 0; shard < (uint64_t)shard_count; shard += !position) {
-        const struct db_keys *keys = &db_of(c, (int)shard, c->db_index)->keys;
+        struct db *db = db_of(c, (int)shard, c->db_index);
+        const struct db_keys *keys = &db->keys;
         if (seen >= count && keys->table.count) return shard << TABLE_CURSOR_BITS | position;
         size_t found = table_scan(&keys->table, &position, count - MIN(seen, count), refs, &keys->owner);
         for (size_t i = 0; i < found; i++) {
             pool_prefetch_ahead(&keys->pool, refs, found, i);
             const struct entry *entry = db_entry_at(keys, refs[i]);
-            if (!entry_expired(entry, c->now_ms)) visit(context, entry);
+            if (!entry_expired(entry, c->now_ms))
+                visit(context, entry);
+            else if (entry_expired(entry, c->expiry_ms)) /* So this is only a look-up, which expires it. */
+                db_delete(&(struct key){entry_key(entry), hash_bytes(entry_key(entry)), db, c});
         }
         seen += found;
     }

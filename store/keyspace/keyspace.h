@@ -8,7 +8,8 @@ typedef void keyspace_visitor(void *context, const struct entry *entry);
 
 size_t keyspace_size(struct call *c, int db_index);
 void keyspace_each(struct call *c, keyspace_visitor *visit, void *context);
-/* Visits about `count` keys and returns the next cursor, which is below 2^53, and 0 at the end. */
+/* Visits about `count` keys and returns the next cursor, which is below 2^53, and 0 at the end. It removes
+ * the expired keys that it passes. */
 uint64_t keyspace_scan(struct call *c, uint64_t cursor, size_t count, keyspace_visitor *visit, void *context);
 /* NULL if the database is empty. */
 const struct entry *keyspace_random(struct call *c);

@@ -35,13 +35,15 @@ void shards_init(int count) {
 }
 
 INFO_FIELDS(followed_keys, INFO_CLIENTS) {
-    int64_t watched = 0, awaited = 0;
+    int64_t watched = 0, awaited = 0, loss_awaited = 0;
     for (int i = 0; i < shard_count; i++) {
         watched += counter_get(&shards[i].watched_count);
         awaited += counter_get(&shards[i].awaited_count);
+        loss_awaited += counter_get(&shards[i].loss_awaited_count);
     }
     info_int(out, "total_watched_keys", watched);
     info_int(out, "total_blocking_keys", awaited);
+    info_int(out, "total_blocking_keys_on_nokey", loss_awaited);
 }
 
 INFO_FIELDS(databases, INFO_KEYSPACE) {

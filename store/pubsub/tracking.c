@@ -68,16 +68,19 @@ static void report_broken_redirect(struct call *c, struct listener *tracker) {
     output_int(out, (int64_t)tracker->redirect_id);
 }
 
-/* A NULL key stands for all. */
-static void invalidate(struct call *c, struct listener *tracker, const struct str *key) {
+/* A NULL key stands for all. Keys that come through one subscription to a prefix share a message. */
+static void invalidate(struct call *c, struct listener *tracker, const struct str *key,
+                       const struct link *subscription) {
     const struct listener *target = tracker->redirect_id ? listener_find(tracker->redirect_id) : tracker;
     if (!target) return report_broken_redirect(c, tracker);
     bool pushes = target->caller->resp == 3;
     if (!pushes && !(tracker->redirect_id && caller_is_subscribed(target->caller))) return;
 
+    struct str head = pushes ? STR(">2\r\n$10\r\ninvalidate\r\n")
+                             : STR("*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n");
+    if (subscription) return output_bulk(push_to_list(c, target->caller, subscription, head), *key);
     struct output *out = push_to_caller(c, target->caller);
-    output_raw(out, pushes ? STR(">2\r\n$10\r\ninvalidate\r\n")
-                           : STR("*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n"));
+    output_raw(out, head);
     output_raw(out, key ? STR("*1\r\n") : pushes ? STR("_\r\n") : STR("$-1\r\n"));
     if (key) output_bulk(out, *key);
 }
@@ -106,7 +109,7 @@ static void tell_readers(struct call *c, struct key_table *table, struct dict_it
         uint64_t id = id_at(item.value, i);
         counter_add(&table->reader_count, -(id != 0));
         struct listener *reader = find_reader(id);
-        if (reader && !is_spared(reader, writer)) invalidate(c, reader, &item.key);
+        if (reader && !is_spared(reader, writer)) invalidate(c, reader, &item.key, NULL);
     }
     dict_remove(&table->readers, item.key, hash);
     counter_add(&table->key_count, -1);
@@ -133,7 +136,7 @@ static void broadcast(struct key_table *table, const struct key *key, const stru
         for (struct link *link = prefix->subscriptions.next; link != &prefix->subscriptions;
              link = link->next)
             if (!is_spared(subscribed_listener(link), writer))
-                invalidate(key->call, subscribed_listener(link), &key->name);
+                invalidate(key->call, subscribed_listener(link), &key->name, link);
     }
 }
 
@@ -152,7 +155,7 @@ static bool free_readers(void *readers) {
 }
 
 static void invalidate_all(struct call *c, struct listener *listener) {
-    if (listener->tracking) invalidate(c, listener, NULL);
+    if (listener->tracking) invalidate(c, listener, NULL, NULL);
 }
 
 void tracking_note_all_written(struct call *c) {

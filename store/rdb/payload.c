@@ -22,6 +22,13 @@ void rdb_put_payload(struct output *out, const struct entry *entry) {
     rdb_end_payload(&writer, start);
 }
 
+void rdb_put_payload_bulk(struct output *out, const struct entry *entry) {
+    size_t start = out->len;
+    rdb_put_payload(out, entry);
+    output_insert_header(out, start, '$', out->len - start);
+    output_raw(out, STR("\r\n"));
+}
+
 bool rdb_check_payload(struct str payload, struct str *contents, uint64_t *version) {
     if (payload.len < FOOTER_LEN) return false;
     struct rdb_input in = rdb_input_of(payload, NULL);

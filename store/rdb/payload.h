@@ -6,6 +6,8 @@
 
 /* Appends it, with nothing spliced in. */
 void rdb_put_payload(struct output *out, const struct entry *entry);
+/* The same as a bulk string. */
+void rdb_put_payload_bulk(struct output *out, const struct entry *entry);
 /* False if the version is unknown or the checksum wrong. */
 bool rdb_open_payload(struct str payload, int *type, struct str *body);
 

@@ -92,6 +92,11 @@ const struct routine *cache_find(struct str sha1_hex) {
     return script ? use(script, false) : NULL;
 }
 
+struct str cache_source(const struct routine *routine) {
+    const struct script *script = CONTAINER_OF(routine, struct script, routine);
+    return (struct str){script->source, script->len};
+}
+
 static bool read_flags(struct call *c, struct str list, unsigned *flags) {
     for (const char *at = list.ptr, *end = at + list.len; list.len && at <= end;) {
         const char *comma = memchr(at, ',', (size_t)(end - at));

@@ -5,6 +5,8 @@
 
 /* NULL if there is none. */
 const struct routine *cache_find(struct str sha1_hex);
+/* Of a routine that is in the cache. */
+struct str cache_source(const struct routine *routine);
 /* Compiles it unless it is known. On failure it sends the error and returns NULL. */
 const struct routine *cache_load(struct call *c, struct str source, bool keep);
 void cache_flush(void);

@@ -96,6 +96,11 @@ static void push_line(lua_State *L, char type, struct str line) {
 
 static void push_value(struct reader *r) {
     char type = *r->at++;
+    if (UNLIKELY(type == '|')) { /* Scripts are not shown attributes. */
+        push_aggregate(r, '%', (int)read_integer(r));
+        lua_pop(r->L, 1);
+        type = *r->at++;
+    }
     if (type != '$' && type != ':' && type != '*' && type != '%' && type != '~' && type != '=') {
         push_line(r->L, type, read_line(r));
         return;

@@ -3,6 +3,7 @@
 #include "core/base/real.h"
 #include "store/access/guard.h"
 #include "store/access/monitor.h"
+#include "store/commands/server/debug.h"
 #include "store/engine/rules.h"
 #include "store/exec/stats.h"
 #include "store/observe/unknown.h"
@@ -90,7 +91,7 @@ static const char *find_objection(struct run *run) {
     }
     if (!command_arity_fits(command, run->step.argc))
         return "ERR Wrong number of args calling Redis command from script";
-    if (command->flags & CMD_NOSCRIPT || command->span == SPAN_ALONE)
+    if ((command->flags & CMD_NOSCRIPT || command->span == SPAN_ALONE) && !debug_is_open_to_scripts(command))
         return "ERR This Redis command is not allowed from script";
     refusal.len = 0;
     if (UNLIKELY(caller_is_restricted(run->step.caller)) &&

@@ -293,3 +293,32 @@ def test_an_idle_connection_holds_under_two_kilobytes(server, client):
     for _ in range(500):
         assert server.connect()("ECHO", "x" * 100) == b"x" * 100
     assert figure(client, "used_memory") - before < 500 * 2048
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu", "volatile-random"])
+def test_each_evicted_key_is_announced_and_invalidated_once(server, client, policy):
+    keys = names("cached", 4000)
+    fill(client, keys, "EX", 1000)
+    subscriber, reader, follower = (server.connect() for _ in range(3))
+    client("CONFIG", "SET", "notify-keyspace-events", "Ee")
+    subscriber.pipeline([("HELLO", 3), ("SUBSCRIBE", "__keyevent@0__:evicted")])
+    reader.pipeline([("HELLO", 3), ("CLIENT", "TRACKING", "ON"), ("EXISTS", *keys)])
+    follower.pipeline([("HELLO", 3), ("CLIENT", "TRACKING", "ON", "BCAST", "NOLOOP")])
+    limit = allow(client, -len(keys) * len(VALUE) // 2, policy)
+    eventually(lambda: figure(client, "evicted_keys") > 100 and data_bytes(client) <= limit)
+    client("CONFIG", "SET", "maxmemory", 0)
+
+    gone = sorted(key.encode() for key, value in zip(keys, client("MGET", *keys)) if value is None)
+    assert len(gone) == figure(client, "evicted_keys")
+    for listener in subscriber, reader, follower:
+        listener.send("PING")
+        told = [push[-1] for push in iter(listener.read, "PONG")]
+        assert sorted(told if listener is subscriber else sum(told, [])) == gone
+
+
+def test_values_freed_in_slices_are_counted(client):
+    client.pipeline([("SET", "small", 1), ("SADD", "large", *names("member", 100_000)), ("UNLINK", "small", "large")])
+    eventually(lambda: figure(client, "lazyfree_pending_objects") == 0)
+    assert figure(client, "lazyfreed_objects") == 1
+    client("CONFIG", "RESETSTAT")
+    assert figure(client, "lazyfreed_objects") == 0

@@ -139,3 +139,12 @@ def test_a_fractional_time_out_is_never_early(client):
         started = time.monotonic()
         assert not client("BLPOP", *QUEUES, seconds)
         assert time.monotonic() - started >= seconds - 0.001
+
+
+def test_a_waiter_gets_nothing_that_expired_before_the_transaction_ended(server, client):
+    waiter = server.connect()
+    waiter.send("BLPOP", "q", 0)
+    eventually(lambda: client.info("clients")["blocked_clients"] == "1")
+    client.pipeline([("MULTI",), ("RPUSH", "q", "stale"), ("PEXPIRE", "q", 5), ("DEBUG", "SLEEP", 0.02), ("EXEC",)])
+    client("RPUSH", "q", "fresh")
+    assert waiter.read() == [b"q", b"fresh"]

@@ -10,10 +10,7 @@ static void cmd_dump(struct call *c) {
     struct key key = call_key(c, 1);
     const struct entry *entry = db_find(&key);
     if (!entry) return reply_null(c);
-    size_t start = c->out->len;
-    rdb_put_payload(c->out, entry);
-    output_insert_header(c->out, start, '$', c->out->len - start);
-    output_raw(c->out, STR("\r\n"));
+    rdb_put_payload_bulk(c->out, entry);
 }
 COMMAND(dump, .name = "dump", .handler = cmd_dump, .arity = 2, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
         .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output",
@@ -115,9 +112,17 @@ static void cmd_restore(struct call *c) {
     }
     rdb_body_forget(&body);
 }
-COMMAND(restore, .name = "restore", .handler = cmd_restore, .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM,
-        .acl = ACL_KEYSPACE | ACL_DANGEROUS, .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE)},
-        .docs = {
-            "generic", "2.6.0", "O(N) for N bytes",
-            "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",
-            "Create a key from what DUMP gave, on Gyre, Redis or Valkey."});
+
+#define RESTORE_COMMAND(id, word, more_flags, group, since, summary)                                         \
+    COMMAND(                                                                                                 \
+        id, .name = word, .handler = cmd_restore, .arity = -4,                                               \
+        .flags = CMD_WRITE | CMD_DENYOOM | (more_flags), .acl = ACL_KEYSPACE | ACL_DANGEROUS,                \
+        .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE)},                                                            \
+        .docs = {                                                                                            \
+            group, since, "O(N) for N bytes",                                                                \
+            "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",   \
+            summary})
+RESTORE_COMMAND(restore, "restore", 0, "generic", "2.6.0",
+                "Create a key from what DUMP gave, on Gyre, Redis or Valkey.");
+RESTORE_COMMAND(restore_asking, "restore-asking", CMD_ASKING, "server", "3.0.0",
+                "RESTORE, as a cluster node's MIGRATE sends it.");

@@ -1,4 +1,6 @@
 /* OBJECT: what is known about a value besides its content. */
+#include "store/commands/key/object.h"
+
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
 #include "store/memory/usage.h"
@@ -12,6 +14,11 @@ static const char *string_encoding(const struct entry *entry) {
     if (entry->edited) return "raw";
     if (parse_int64(text, &number)) return "int";
     return entry_key(entry).len + text.len <= EMBSTR_KEY_AND_VALUE_MAX ? "embstr" : "raw";
+}
+
+const char *object_encoding(const struct entry *entry) {
+    if (entry->kind == KIND_STRING) return string_encoding(entry);
+    return value_types[entry->kind].encoding(entry_value(entry));
 }
 
 /* NULL, with the reply sent, if there is no such key. */
@@ -29,9 +36,7 @@ static const struct entry *find_subject(struct call *c) {
 
 static void cmd_object_encoding(struct call *c) {
     const struct entry *entry = find_subject(c);
-    if (!entry) return;
-    if (entry->kind == KIND_STRING) return reply_bulk(c, str_of(string_encoding(entry)));
-    reply_bulk(c, str_of(value_types[entry->kind].encoding(entry_value(entry))));
+    if (entry) reply_bulk(c, str_of(object_encoding(entry)));
 }
 OBJECT_COMMAND(encoding, "2.2.3", "Name the form that Redis would keep the value in.");
 

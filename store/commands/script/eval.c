@@ -78,6 +78,15 @@ COMMAND(script_exists, .name = "script|exists", .handler = cmd_exists, .arity = 
         .docs = {"scripting", "2.6.0", "O(1) a script", "sha1...",
                  "Tell which of these scripts are cached."});
 
+static void cmd_show(struct call *c) {
+    const struct routine *script = cache_find(c->argv[2]);
+    script ? reply_bulk(c, cache_source(script)) : reply_error(c, ERR_NO_SCRIPT);
+}
+COMMAND(script_show, .name = "script|show", .handler = cmd_show, .arity = 3, .span = SPAN_EVERYTHING,
+        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .docs = {"scripting", "8.0.0", "O(N) in the script's length", "sha1",
+                 "Read a cached script's source, as in Valkey."});
+
 static void cmd_flush(struct call *c) {
     if (!has_flush_mode(c)) {
         reply_error(c, "ERR SCRIPT FLUSH only support SYNC|ASYNC option");

@@ -151,6 +151,7 @@ void describe_info(struct call *c, const struct command *command) {
         {CMD_STALE, "stale"},
         {CMD_SKIP_MONITOR, "skip_monitor"},
         {CMD_SKIP_SLOWLOG, "skip_slowlog"},
+        {CMD_ASKING, "asking"},
         {CMD_FAST, "fast"},
         {CMD_NO_AUTH, "no_auth"},
         {CMD_NO_MANDATORY_KEYS, "no_mandatory_keys"},

@@ -61,7 +61,7 @@ def names_a_live_key(argv, reply, redis):
 
 @judge("dbsize")
 def counts_every_live_key(argv, reply, redis):
-    """It also counts expired keys until they are reclaimed, which Redis does as it scans and Gyre does not."""
+    """It also counts expired keys until they are reclaimed, which a scan does for those that it passes."""
     if len(argv) == 1:
         assert reply >= len(redis("KEYS", "*"))
     else:
