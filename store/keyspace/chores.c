@@ -34,32 +34,22 @@ void chores_enable_expiry(bool enabled) {
     chores_reschedule_all();
 }
 
-/* True if nothing is left for later. */
-static bool free_or_keep(struct shard *shard, struct garbage garbage) {
-    if (garbage.free_some(garbage.item)) return true;
-    *VEC_PUSH(&shard->garbage) = garbage;
+void chores_dispose(struct shard *shard, bool (*free_some)(void *item), void *item) {
+    if (free_some(item)) return;
+    *VEC_PUSH(&shard->garbage) = (struct garbage){free_some, item};
     counter_add(&shard->garbage_count, 1);
     chores_due_by(shard, 0);
-    return false;
-}
-
-void chores_dispose(struct shard *shard, bool (*free_some)(void *item), void *item) {
-    free_or_keep(shard, (struct garbage){free_some, item});
 }
 
 void chores_free_garbage(struct shard *shard) {
     /* Taken out first: freeing a database may add its large values to the list. */
     struct garbage garbage = shard->garbage.items[--shard->garbage.count];
-    counter_add(&shard->garbage_freed, free_or_keep(shard, garbage));
     counter_add(&shard->garbage_count, -1);
-<<<<<<< Updated upstream
     size_t left = shard->garbage.count;
     chores_dispose(shard, garbage.free_some, garbage.item);
     bool is_back =
         shard->garbage.count > left && shard->garbage.items[shard->garbage.count - 1].item == garbage.item;
     stats_add(shard->stats, STAT_FREED_IN_SLICES, !is_back);
-=======
->>>>>>> Stashed changes
 }
 
 static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t hash) {
@@ -133,22 +123,8 @@ void chores_run_slice(struct call *c) {
 }
 
 INFO_FIELDS(garbage, INFO_MEMORY) {
-<<<<<<< Updated upstream
     int64_t count = 0;
     for (int i = 0; i < shard_count; i++) count += counter_get(&shards[i].garbage_count);
     info_int(out, "lazyfree_pending_objects", count);
     info_int(out, "lazyfreed_objects", stats_total(STAT_FREED_IN_SLICES));
-=======
-    int64_t pending = 0, freed = 0;
-    for (int i = 0; i < shard_count; i++) {
-        pending += counter_get(&shards[i].garbage_count);
-        freed += counter_get(&shards[i].garbage_freed);
-    }
-    info_int(out, "lazyfree_pending_objects", pending);
-    info_int(out, "lazyfreed_objects", freed);
-}
-
-INFO_RESET(garbage) {
-    for (int i = 0; i < shard_count; i++) counter_set(&shards[i].garbage_freed, 0);
->>>>>>> Stashed changes
 }
