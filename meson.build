@@ -34,6 +34,7 @@ libraries = [
   dependency('numa'),
   dependency('libcrypto'),
   dependency('libssl', version: '>=3.0'),
+  dependency('libmicrohttpd', version: '>=0.9.73'),
   dependency('libxxhash'),
   dependency('liblzf'),
   dependency('libisal'),

@@ -8,6 +8,7 @@
 #include "core/host/topology.h"
 #include "core/memory/holes.h"
 #include "core/order/gate.h"
+#include "net/http/http.h"
 #include "net/process/process.h"
 #include "net/server/client_budget.h"
 #include "net/server/doorman.h"
@@ -80,7 +81,7 @@ int main(int argc, char **argv) {
     fit_to_memory();
     client_budget_init();
     doorman_init();
-    if (!loop_choose_backend() || !listeners_open()) {
+    if (!loop_choose_backend() || !listeners_open() || !http_open()) {
         process_end();
         return EXIT_FAILURE;
     }
@@ -88,6 +89,7 @@ int main(int argc, char **argv) {
     workers_start();
     memory_note_startup();
     steward_start(announce_ready);
+    http_start();
     steward_await_loading(QUIET_LOADING_MS);
     listeners_start();
 

@@ -1,3 +1,5 @@
+subdir('http')
+
 sources += files(
   'commands/clients.c',
   'commands/migrate.c',
@@ -7,6 +9,9 @@ sources += files(
   'connection/outgoing.c',
   'connection/output_limit.c',
   'connection/peers.c',
+  'http/http.c',
+  'http/metrics.c',
+  'http/survey.c',
   'link/link.c',
   'link/link_cache.c',
   'process/crash.c',

@@ -31,7 +31,17 @@ need_packages() {
 need_build_tools() {
     need_packages gcc g++ meson ninja-build pkgconf liburing-dev libmimalloc-dev libnuma-dev libssl-dev \
         libxxhash-dev libfast-float-dev nlohmann-json3-dev libcmocka-dev libbenchmark-dev liblzf-dev \
-        libisal-dev libluajit-5.1-dev libutf8proc-dev
+        libisal-dev libluajit-5.1-dev libutf8proc-dev libmicrohttpd-dev
+}
+
+# need_unpacked PACKAGE: puts its files under $GYRE_CACHE/PACKAGE. Installing it would start a service.
+need_unpacked() {
+    local scratch status=0
+    [[ ! -d $GYRE_CACHE/$1 ]] || return 0
+    mkdir -p "$GYRE_CACHE" && scratch=$(mktemp -d "$GYRE_CACHE/unpacking.XXXXXX") || return
+    (cd "$scratch" && apt-get download -qq "$1" && dpkg-deb -x ./*.deb files && mv files "../$1") || status=$?
+    rm -r "$scratch"
+    return "$status"
 }
 
 # need_node_modules DIRECTORY: installs what its lock file names, unless that has been done.

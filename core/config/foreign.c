@@ -1,5 +1,6 @@
 #include "core/config/foreign.h"
 
+#include "core/base/split.h"
 #include "core/base/vec.h"
 #include "core/config/setting.h"
 #include "core/resp/words.h"
@@ -82,14 +83,6 @@ static const char *const lists[FOREIGN_KINDS] = {
 
 static VEC(struct foreign) foreigners;
 
-/* Takes the text before the separator, and the separator. After the last piece, rest->ptr is NULL. */
-static struct str take_piece(struct str *rest, char separator) {
-    const char *end = memchr(rest->ptr, separator, rest->len);
-    struct str piece = {rest->ptr, end ? (size_t)(end - rest->ptr) : rest->len};
-    *rest = end ? (struct str){end + 1, rest->len - piece.len - 1} : (struct str){0};
-    return piece;
-}
-
 AT_START(split_lists) {
     static struct arena arena;
     for (enum foreign_kind kind = 0; kind < FOREIGN_KINDS; kind++) {
@@ -97,7 +90,7 @@ AT_START(split_lists) {
         int count;
         ASSERT(words_split(str_of(lists[kind]), &arena, &words, &count));
         for (int i = 0; i < count; i++) {
-            struct str name = take_piece(&words[i], '=');
+            struct str name = str_take_until(&words[i], '=');
             *VEC_PUSH(&foreigners) = (struct foreign){name, kind, words[i]};
         }
     }
@@ -116,13 +109,13 @@ bool foreign_is_inert(const struct foreign *foreign, struct str value) {
     int64_t bytes;
     if (parse_byte_size(value, &bytes) && bytes == 0) value = STR("0");
     for (struct str rest = foreign->inert; rest.ptr;)
-        if (str_equal_nocase(value, take_piece(&rest, '|'))) return true;
+        if (str_equal_nocase(value, str_take_until(&rest, '|'))) return true;
     return false;
 }
 
 bool foreign_value(const struct foreign *foreign, struct str *value) {
     struct str rest = foreign->inert;
     if (!rest.ptr || foreign->kind == FOREIGN_RULE) return false;
-    *value = take_piece(&rest, '|');
+    *value = str_take_until(&rest, '|');
     return true;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/base/real.h"
+#include "core/base/split.h"
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "store/exec/command.h"
@@ -15,18 +16,10 @@ SETTING(latency_tracking_info_percentiles, .name = "latency-tracking-info-percen
         .initial = "50 99 99.9", .flags = SETTING_LIVE, .parse = parse_percentiles,
         .doc = "The percentiles that INFO latencystats shows.");
 
-static struct str take_word(struct str *rest) {
-    const char *space = memchr(rest->ptr, ' ', rest->len);
-    struct str word = {rest->ptr, space ? (size_t)(space - rest->ptr) : rest->len};
-    size_t taken = word.len + (space != NULL);
-    *rest = (struct str){rest->ptr + taken, rest->len - taken};
-    return word;
-}
-
 static bool parse_percentiles(struct str given, struct setting_value *value, struct buf *why) {
     while (given.len) {
         double percent;
-        bool is_number = parse_double(take_word(&given), &percent);
+        bool is_number = parse_double(str_take_until(&given, ' '), &percent);
         if (!is_number || percent < 0 || percent > 100) {
             buf_printf(
                 why, is_number ? "latency-tracking-info-percentiles parameters should sit between [0.0,100.0]"
@@ -44,7 +37,7 @@ INFO_FIELDS(percentiles, INFO_LATENCYSTATS) {
         if (!stats_histogram(id, &histogram)) continue;
         buf_printf(out, "latency_percentiles_usec_%s:", command_by_id(id)->name);
         for (struct str rest = setting_latency_tracking_info_percentiles.text; rest.len;) {
-            struct str word = take_word(&rest);
+            struct str word = str_take_until(&rest, ' ');
             double percent;
             ASSERT(parse_double(word, &percent));
             buf_printf(out, "p%.*s=%.3f%s", STR_FMT(word),

@@ -1,16 +1,10 @@
 // Uses the number-search page as a person would. test_number_search.py starts it.
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
-import { chromium } from 'playwright-core';
+import { test } from 'node:test';
+import { browser } from './browser.js';
 
-const { PAGE, CHROMIUM, COUNT, MATCHES_1882 } = process.env;
+const { PAGE, COUNT, MATCHES_1882 } = process.env;
 const matches = MATCHES_1882.split(' ');
-const browser = await chromium.launch({
-  executablePath: CHROMIUM,
-  args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking',
-    '--disable-component-update', '--disable-sync'],
-});
-after(() => browser.close());
 
 const page = await browser.newPage();
 const field = page.getByLabel('First digits');
