@@ -5,23 +5,15 @@
 #include "core/base/vec.h"
 
 static const char *const titles[INFO_SECTIONS] = {
-    [INFO_SERVER] = "Server",
-    [INFO_CLIENTS] = "Clients",
-    [INFO_MEMORY] = "Memory",
-    [INFO_PERSISTENCE] = "Persistence",
-    [INFO_THREADS] = "Threads",
-    [INFO_STATS] = "Stats",
-    [INFO_REPLICATION] = "Replication",
-    [INFO_CPU] = "CPU",
-    [INFO_SHARDS] = "Shards",
-    [INFO_MODULES] = "Modules",
-    [INFO_COMMANDSTATS] = "Commandstats",
-    [INFO_ERRORSTATS] = "Errorstats",
-    [INFO_LATENCYSTATS] = "Latencystats",
-    [INFO_SCRIPTSTATS] = "Scriptstats",
-    [INFO_UNKNOWNSTATS] = "Unknownstats",
-    [INFO_CLUSTER] = "Cluster",
-    [INFO_KEYSPACE] = "Keyspace",
+    [INFO_SERVER] = "Server",           [INFO_CLIENTS] = "Clients",
+    [INFO_MEMORY] = "Memory",           [INFO_PERSISTENCE] = "Persistence",
+    [INFO_THREADS] = "Threads",         [INFO_STATS] = "Stats",
+    [INFO_REPLICATION] = "Replication", [INFO_CPU] = "CPU",
+    [INFO_SHARDS] = "Shards",           [INFO_HOTKEYS] = "Hotkeys",
+    [INFO_MODULES] = "Modules",         [INFO_COMMANDSTATS] = "Commandstats",
+    [INFO_ERRORSTATS] = "Errorstats",   [INFO_LATENCYSTATS] = "Latencystats",
+    [INFO_SCRIPTSTATS] = "Scriptstats", [INFO_UNKNOWNSTATS] = "Unknownstats",
+    [INFO_CLUSTER] = "Cluster",         [INFO_KEYSPACE] = "Keyspace",
 };
 
 typedef void (*write_fn)(struct buf *out);

@@ -5,6 +5,7 @@
 #include "store/engine/lookahead.h"
 #include "store/exec/reply.h"
 #include "store/exec/stats.h"
+#include "store/hotkeys/session.h"
 #include "store/keyspace/shard.h"
 #include "store/memory/budget.h"
 #include "store/observe/timing.h"
@@ -130,7 +131,8 @@ static ALWAYS_INLINE void show_running(struct stats *stats, const struct command
     atomic_store_explicit(&stats->running, command, memory_order_relaxed);
 }
 
-static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, size_t count) {
+static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, size_t count,
+                                       bool charges_keys) {
     struct stats *stats = c->stats;
     struct prefetcher prefetcher = {ops, count, c->lane->batch->secret};
     struct stopwatch watch = stopwatch_now();
@@ -148,7 +150,9 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
         bool timed = is_piece || timing_is_due(counts, watch.pulse);
         if (UNLIKELY(timed) && watch_lags) timing_lap_untimed(c, &watch);
         show_running(stats, op->step->command);
+        struct hotkeys_probe probe = charges_keys ? hotkeys_probe(c) : (struct hotkeys_probe){0};
         run_op(c, op);
+        if (charges_keys) hotkeys_charge(c, op, probe);
         counter_add(&counts->calls, !is_piece);
         watch_lags = !timed && watchdog_pulse() == watch.pulse;
         if (LIKELY(watch_lags)) continue;
@@ -166,6 +170,11 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
     stats_add(stats, STAT_BUSY_NS, timing_ns_between(start, watch.read_at));
 }
 
+/* A second copy of the loop, so that the first pays nothing for HOTKEYS. */
+static NOINLINE void run_and_charge_keys(struct call *c, const struct op *ops, size_t count) {
+    run_and_time(c, ops, count, true);
+}
+
 static void run_ops(struct lane *lane, size_t first, size_t end, const struct meeting *meeting) {
     if (first == end) return;
     struct shard *shard = &shards[lane->part.shard];
@@ -178,7 +187,10 @@ static void run_ops(struct lane *lane, size_t first, size_t end, const struct me
                      .scratch = &shard->scratch,
                      .meeting = meeting,
                      .shard = shard};
-    run_and_time(&c, lane->ops.items + first, end - first);
+    if (UNLIKELY(hotkeys_is_on()))
+        run_and_charge_keys(&c, lane->ops.items + first, end - first);
+    else
+        run_and_time(&c, lane->ops.items + first, end - first, false);
     budget_review(shard, now_ms);
     for (int i = 0; meeting && i < meeting->member_count; i++)
         budget_review(&shards[meeting->members[i]], now_ms);

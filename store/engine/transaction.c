@@ -5,6 +5,7 @@
 #include "store/engine/desk.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
+#include "store/hotkeys/session.h"
 #include "store/keyspace/watch.h"
 
 enum {
@@ -128,6 +129,15 @@ static enum verdict admit_exec(struct batch *batch, struct step *step) {
     return changes_caller || alone ? ADMITTED_LAST : ADMITTED;
 }
 
+static NOINLINE void run_observed(struct call *c, struct step *child) {
+    monitor_before_nested(c, child);
+    struct hotkeys_probe probe = hotkeys_probe(c);
+    call_nested(c, child);
+    hotkeys_charge(c, &(struct op){.step = child, .action = ACTION_RUN}, probe);
+    if (c->step->bundle->changes_caller) child->db_index = (uint16_t)c->caller->db_index;
+    monitor_after_nested(c, child);
+}
+
 static void cmd_exec(struct call *c) {
     const struct bundle *bundle = c->step->bundle;
     bool intact = true;
@@ -150,10 +160,10 @@ static void cmd_exec(struct call *c) {
             child.resp = (uint8_t)c->caller->resp;
         }
         if (UNLIKELY(caller_is_restricted(c->caller)) && !guard_allows_queued(c, &child)) continue;
-        if (UNLIKELY(monitor_is_on())) monitor_before_nested(c, &child);
-        call_nested(c, &child);
-        if (bundle->changes_caller) child.db_index = (uint16_t)c->caller->db_index;
-        if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &child);
+        if (UNLIKELY(monitor_is_on() || hotkeys_is_on()))
+            run_observed(c, &child);
+        else
+            call_nested(c, &child);
     }
     c->time_us = 0;
 }
