@@ -6,14 +6,16 @@
 void denial_explain(struct buf *out, struct denial denial, const struct user *user, const struct step *step,
                     bool in_full) {
     const char *noun = denial.reason == DENIED_KEY ? "key" : "channel";
-    if (denial.reason == DENIED_COMMAND)
+    if (denial.reason == DENIED_COMMAND) {
         buf_printf(out, "User %.*s has no permissions to run the '%s' command", STR_FMT(user->name),
                    step->command->name);
-    else if (in_full)
-        buf_printf(out, "User %.*s has no permissions to access the '%.*s' %s", STR_FMT(user->name),
-                   STR_FMT(step->argv[denial.arg]), noun);
-    else
+    } else if (in_full) {
+        buf_printf(out, "User %.*s has no permissions to access the '", STR_FMT(user->name));
+        buf_append(out, step->argv[denial.arg]);
+        buf_printf(out, "' %s", noun);
+    } else {
         buf_printf(out, "No permissions to access a %s", noun);
+    }
 }
 
 static struct denial denial_of(const struct step *step) {

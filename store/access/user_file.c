@@ -6,6 +6,7 @@
 #include "core/config/reader.h"
 #include "core/config/setting.h"
 #include "core/resp/words.h"
+#include "store/access/auth.h"
 #include "store/access/user_rules.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
@@ -132,6 +133,8 @@ static bool load(struct caller *by, struct buf *errors) {
         buf_printf(
             errors,
             "WARNING: ACL errors detected, no change to the previously active ACL rules was performed");
+    if (!errors->len && !auth_is_required())
+        log_notice("%s leaves the default user open to clients that give no password", path);
     roster_free(&fresh);
     buf_free(&text);
     return !errors->len;

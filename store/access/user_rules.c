@@ -23,10 +23,15 @@ static const char bad_hash[] =
 /* What Redis has and Gyre may lack. Rules written for Redis name these, mostly to deny them. They are kept,
  * with no effect, while any other unknown name stays an error: it may be a misspelt denial. */
 static const char absent_names[] =
-    " @json @timeseries @cuckoo @cms @topk @tdigest asking client|maint_notifications cluster failover "
-    "function|debug migrate module module|help module|list module|load module|loadex module|unload "
-    "pfselftest psync readonly readwrite replconf replicaof restore-asking role script|debug sflush slaveof "
-    "sync trimslots ";
+    "@cms @cuckoo @json @tdigest @timeseries @topk asking cluster cluster|addslots cluster|addslotsrange "
+    "cluster|bumpepoch cluster|count-failure-reports cluster|countkeysinslot cluster|delslots "
+    "cluster|delslotsrange cluster|failover cluster|flushslots cluster|forget cluster|getkeysinslot "
+    "cluster|help cluster|info cluster|keyslot cluster|links cluster|meet cluster|migration cluster|myid "
+    "cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset cluster|saveconfig "
+    "cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves cluster|slot-stats "
+    "cluster|slots cluster|syncslots failover migrate module module|help module|list module|load "
+    "module|loadex module|unload psync readonly readwrite replconf replicaof restore-asking role "
+    "script|debug sflush slaveof sync trimslots ";
 
 static struct str after(struct str text, size_t count) {
     return (struct str){text.ptr + count, text.len - count};
@@ -99,7 +104,7 @@ static void note_command_rule(struct terms *rules, struct str name, bool allowed
 }
 
 static bool is_absent(struct str name) {
-    for (const char *word = absent_names + 1; *word; word += strcspn(word, " ") + 1)
+    for (const char *word = absent_names; *word; word += strcspn(word, " ") + 1)
         if (str_equal_nocase(name, (struct str){word, strcspn(word, " ")})) return true;
     return false;
 }
@@ -128,7 +133,8 @@ static const char *permit_first_arg(struct selector *selector, struct str name) 
     if (command->parent) return first_arg_of_subcommand;
     struct str arg = after(name, (size_t)(bar - name.ptr) + 1);
     if (!arg.len) return bad_syntax;
-    if (command->has_subcommands) return unknown_name;
+    /* In Redis DEBUG has no subcommands, so any word may follow it. */
+    if (command->has_subcommands && !(command->flags & CMD_PROTECTED)) return unknown_name;
     if (!is_one_word(arg)) return bad_syntax;
     VEC_EACH (known, &selector->first_args)
         if (known->value == (unsigned)command->id && str_equal_nocase(known->text, arg)) return NULL;
