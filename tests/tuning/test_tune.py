@@ -102,6 +102,13 @@ def test_a_mount_point_with_a_space_on_btrfs(big):
     assert "sda: SSD" in report and "nvme" not in report and "/my data is mounted without barriers" in report
 
 
+def test_a_line_break_in_a_name_adds_no_command(desktop):
+    fixes = desktop.fixes()
+    desktop.write({"two\nlines/file": ""})
+    desktop.mounts(("8:2", r"/two\012lines", "ext4 /dev/sda2 rw,nobarrier"))
+    assert desktop.fixes("--dir", "/two\nlines") == fixes
+
+
 @pytest.mark.parametrize("files, complaint", [
     ({"proc/sys/kernel/osrelease": "5.15.0-91-generic"}, "Linux 5.15.0-91-generic is older than 6.1"),
     ({"proc/sys/kernel/osrelease": "6.12.1", "proc/sys/kernel/io_uring_disabled": 2}, "io_uring_disabled is 2"),

@@ -210,14 +210,19 @@ void findings_print(const struct findings *findings) {
     VEC_EACH (finding, &findings->list) printf("  * %s.\n    %s\n", finding->what, finding->why);
 }
 
+/* A line break in a mount point's name must not end the comment. */
+static void print_comment(char *comment) {
+    for (char *line; (line = strsep(&comment, "\n"));) printf("# %s\n", line);
+}
+
 void findings_print_commands(const struct findings *findings) {
     const struct change *changes = findings->changes.items;
     bool any = false;
     VEC_EACH (finding, &findings->list) {
         if (!finding->by_hand && finding->first_change == finding->end_change) continue;
         any = true;
-        printf("# %s.\n", finding->what);
-        if (finding->by_hand) printf("# If that suits this host: %s\n", finding->by_hand);
+        print_comment(text("%s.", finding->what));
+        if (finding->by_hand) print_comment(text("If that suits this host: %s", finding->by_hand));
         for (size_t i = finding->first_change; i < finding->end_change; i++)
             printf("echo %s > %s\n", changes[i].after, changes[i].path);
     }
