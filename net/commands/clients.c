@@ -86,14 +86,21 @@ static void describe(struct buf *out, const struct connection *connection) {
         out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu rbs=%zu rbp=%zu obl=%zu oll=%zu omem=%zu",
         input_unread(input).len, input->capacity - input->end, transaction->bytes, caller->replies.capacity,
         caller->replies.len, caller->replies.len, caller->replies.splices.count, unsent);
+    size_t copied =
+        caller->replies.len +
+        (connection->outgoing.left ? connection->outgoing.output.len - connection->outgoing.at : 0);
+    buf_printf(out, " omem-shared=%zu omem-unshared=%zu", unsent - copied, copied);
     buf_printf(out, " tot-mem=%zu events=%s cmd=%s user=%.*s redir=%" PRId64 " resp=%d",
                sizeof *connection + connection_held_bytes(connection), connection->outgoing.left ? "rw" : "r",
                caller->last_command ? caller->last_command->name : "NULL", STR_FMT(caller->user->name),
                caller_redirect(caller), caller->resp);
     buf_printf(out, " lib-name=%.*s lib-ver=%.*s io-thread=%d", STR_FMT(buf_str(&caller->library_name)),
                STR_FMT(buf_str(&caller->library_version)), connection->worker->index);
-    buf_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
-               connection->bytes_in, connection->bytes_out, caller->commands_sent);
+    buf_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64, connection->bytes_in,
+               connection->bytes_out, caller->commands_sent);
+    buf_printf(out,
+               " read-events=%" PRIu64 " avg-pipeline-len-sum=%" PRIu64 " avg-pipeline-len-cnt=%" PRIu64 "\n",
+               connection->reads, connection->requests, connection->pipelines);
 }
 
 void peer_describe(const struct caller *caller, struct buf *out) { describe(out, connection_of(caller)); }

@@ -98,9 +98,12 @@ static void attend(struct connection *c) {
     if (c->socket.closing) return;
     if (UNLIKELY(connection_unsent(c) >= output_limit_least || c->over_soft_limit_at_us)) limit_output(c);
     client_budget_note(c);
+    int64_t now_us = loop_now_us(c->worker->loop);
+    peak_note(&c->worker->input_peak, c->input.capacity, now_us);
+    peak_note(&c->worker->output_peak, connection_unsent(c), now_us);
     if (hold_released_len(caller) && !c->outgoing.left && !c->dropped && link_alone(&c->send_queued)) {
         link_append(&c->worker->want_send, &c->send_queued);
-        c->active_at_us = loop_now_us(c->socket.loop); /* A waiter that was just served is not idle. */
+        c->active_at_us = now_us; /* A waiter that was just served is not idle. */
     }
     if (caller->in_batch) {
         if (input_unread(&c->input).len > READ_AHEAD_BYTES && may_hold_a_command(c))
@@ -114,6 +117,7 @@ static void attend(struct connection *c) {
     bool runnable = !reads_on && !caller->asleep;
     if (UNLIKELY(holds_too_much_input(c, !reads_on)) && !c->dropped) {
         log_warning("Closing client %lu, which has passed its limit of unexecuted input", caller->id);
+        counter_add(&c->worker->traffic[TRAFFIC_INPUT_LIMIT_DROPS], 1);
         mark_dropped(c);
     }
     if (UNLIKELY(caller->gone || c->dropped || caller->quitting || (c->socket.ended && !has_command))) {
@@ -172,6 +176,10 @@ static void admit_commands(struct connection *c, struct batch *batch) {
     c->input.lent = true;
     caller->input = c->input.block;
     c->share_taken = taken;
+    c->requests += taken;
+    c->pipelines += taken > 0;
+    counter_add(&c->worker->traffic[TRAFFIC_REQUESTS], taken);
+    counter_add(&c->worker->traffic[TRAFFIC_PIPELINES], taken > 0);
     c->replies_before_share = caller->replies.len;
     if (verdict == ONLY_ALONE && !taken) link_append(&c->worker->want_alone, &c->queued);
 }
@@ -223,6 +231,7 @@ static void on_received(struct socket *socket, struct str bytes) {
     c->bytes_in += bytes.len;
     c->active_at_us = loop_now_us(socket->loop);
     counter_add(&c->worker->traffic[TRAFFIC_BYTES_IN], (int64_t)bytes.len);
+    c->reads++;
     counter_add(&c->worker->traffic[TRAFFIC_READS], 1);
     if (bytes.len && !c->caller.gone) input_append(&c->input, bytes, c->parser.needed);
     if (UNLIKELY(c->single_reads_left)) {

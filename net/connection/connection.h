@@ -24,7 +24,7 @@ struct connection {
     bool dropped;         /* What it has not been sent is thrown away. */
     int64_t active_at_us;
     int64_t over_soft_limit_at_us; /* Or 0. */
-    uint64_t bytes_in, bytes_out;
+    uint64_t bytes_in, bytes_out, reads, requests, pipelines;
     struct caller caller;
     struct outgoing outgoing;
     struct tls_session *tls; /* Or NULL. */

@@ -81,7 +81,7 @@ INFO_FIELDS(traffic, INFO_STATS) {
             rates[kind] += counter_get(&workers[i].traffic_per_second[kind]);
         }
     }
-    info_int(out, "instantaneous_ops_per_sec", rates[TRAFFIC_COMMANDS]);
+    info_int(out, "instantaneous_ops_per_sec", rates[TRAFFIC_REQUESTS]);
     info_int(out, "total_net_input_bytes", totals[TRAFFIC_BYTES_IN]);
     info_int(out, "total_net_output_bytes", totals[TRAFFIC_BYTES_OUT]);
     info_text(out, "instantaneous_input_kbps", "%.2f", (double)rates[TRAFFIC_BYTES_IN] / 1024);
@@ -89,6 +89,11 @@ INFO_FIELDS(traffic, INFO_STATS) {
     info_int(out, "total_reads_processed", totals[TRAFFIC_READS]);
     info_int(out, "total_writes_processed", totals[TRAFFIC_WRITES]);
     info_int(out, "eventloop_cycles", turns);
+    info_int(out, "client_query_buffer_limit_disconnections", totals[TRAFFIC_INPUT_LIMIT_DROPS]);
+    info_int(out, "avg_pipeline_length_sum", totals[TRAFFIC_REQUESTS]);
+    info_int(out, "avg_pipeline_length_cnt", totals[TRAFFIC_PIPELINES]);
+    info_text(out, "avg_pipeline_length", "%.2f",
+              (double)totals[TRAFFIC_REQUESTS] / (double)MAX(totals[TRAFFIC_PIPELINES], 1));
 }
 
 INFO_RESET(traffic) {

@@ -3,7 +3,9 @@
 
 #include "core/base/clock.h"
 #include "store/blocking/filter.h"
+#include "store/engine/desk.h"
 #include "store/engine/hold.h"
+#include "store/exec/stats.h"
 
 static _Atomic int64_t blocked_count;
 
@@ -28,6 +30,7 @@ static void deliver(struct waiter *waiter) {
     caller->waiter = NULL;
     waiter->released = true;
     atomic_fetch_sub(&blocked_count, 1);
+    counter_add(&caller->desk->stats->waiters_with_timeout, -(waiter->give_up_at_us != INT64_MAX));
     let_go(waiter);
 }
 
@@ -50,6 +53,8 @@ void waiter_settle(struct waiter *waiter) {
         waiter->timer.fire = on_timer;
         waiter->give_up_at_us = waiter->timeout_us ? saturating_add(now_us, waiter->timeout_us) : INT64_MAX;
         atomic_fetch_add(&blocked_count, 1);
+        counter_add(&waiter->step.caller->desk->stats->waiters_with_timeout,
+                    waiter->give_up_at_us != INT64_MAX);
     }
     if (waiter->answered) {
         deliver(waiter);

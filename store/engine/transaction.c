@@ -5,6 +5,7 @@
 #include "store/engine/desk.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
+#include "store/exec/stats.h"
 #include "store/hotkeys/session.h"
 #include "store/keyspace/watch.h"
 
@@ -58,6 +59,7 @@ static struct bundle *hand_over(struct batch *batch, struct step *step) {
     bundle->watches = transaction->watches;
     bundle->watch_count = transaction->watch_count;
     bundle->owns_watches = true;
+    counter_add(&batch->desk->stats->watching_callers, -(transaction->watch_count > 0));
     bundle->copies = transaction->copies;
     bundle->refused = transaction->refused;
     if (transaction->queue.capacity > QUEUE_KEPT_MAX) VEC_FREE(&transaction->queue);
@@ -222,6 +224,7 @@ static enum verdict admit_watch(struct batch *batch, struct step *step) {
         memcpy(watch->name, name.ptr, name.len);
         bundle->watches = transaction->watches = watch;
         bundle->watch_count++;
+        counter_add(&batch->desk->stats->watching_callers, !transaction->watch_count);
         transaction->watch_count++;
         transaction->watch_bytes += sizeof *watch + name.len;
     }

@@ -67,6 +67,7 @@ void stats_count_error(struct str code) { tally_add(&errors, code); }
 INFO_FIELDS(command_totals, INFO_STATS) {
     info_int(out, "total_commands_processed", stats_commands_processed());
     info_int(out, "expired_subkeys", stats_total(STAT_EXPIRED_FIELDS));
+    info_int(out, "expired_subkeys_active", stats_total(STAT_EXPIRED_UNREAD_FIELDS));
     info_int(out, "expired_keys", stats_total(STAT_EXPIRED_KEYS));
     info_int(out, "expired_keys_active", stats_total(STAT_EXPIRED_UNREAD_KEYS));
     info_int(out, "evicted_keys", stats_total(STAT_EVICTED_KEYS));

@@ -12,6 +12,7 @@ enum stat {
     STAT_EVICTED_KEYS,
     STAT_CHANGES,
     STAT_EXPIRED_UNREAD_KEYS,
+    STAT_EXPIRED_UNREAD_FIELDS,
     STAT_FREED_IN_SLICES,
     STAT_OPERATIONS, /* A command, or one key of a split one. */
     STAT_BUSY_NS,
@@ -37,6 +38,7 @@ struct stopwatch {
 
 struct stats {
     struct counter totals[STAT_LIMIT];
+    struct counter watching_callers, waiters_with_timeout; /* Of a thread's own callers, now. */
     struct stopwatch latest;
     /* For the watchdog: what the shard is running, if anything, and when it last got on. */
     _Atomic(const struct command *) running;

@@ -62,7 +62,10 @@ static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t h
     }
     /* The name has to outlive the entry, which goes with its last part. */
     key.name.ptr = memcpy(call_scratch(c, key.name.len), key.name.ptr, key.name.len);
+    const struct counter *fields = &c->stats->totals[STAT_EXPIRED_FIELDS];
+    int64_t fields_before = counter_get(fields);
     value_types[entry->kind].expire_some(&key, entry_value(entry));
+    stats_add(c->stats, STAT_EXPIRED_UNREAD_FIELDS, counter_get(fields) - fields_before);
     entry = pool_at_if_live(&db->keys.pool, ref);
     if (entry) due_index_note(&db->keys.due, ref, entry_next_due_ms(entry));
 }

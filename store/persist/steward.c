@@ -333,6 +333,7 @@ INFO_FIELDS(steward, INFO_PERSISTENCE) {
     info_int(out, "rdb_last_save_time", steward.saved_s);
     info_text(out, "rdb_last_bgsave_status", steward.save.error ? "err" : "ok");
     info_int(out, "rdb_saves", steward.save.done_count);
+    info_int(out, "rdb_saves_consecutive_failures", steward.save.failures);
     write_job_info(out, JOB_SAVE, "rdb", "bgsave");
     info_int(out, "aof_enabled", steward.policy.log_on);
     info_int(out, "aof_rewrite_scheduled", steward.rewrite.scheduled);

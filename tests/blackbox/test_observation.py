@@ -167,6 +167,38 @@ def test_the_shards_add_up(gyre):
     assert 0 < sum(thread["reads"] for thread in threads) < int(client.info("stats")["total_reads_processed"])
 
 
+@pytest.mark.gyre_only
+def test_clients_are_described_by_what_they_do(server, client):
+    def counts():
+        info = client.info("clients")
+        return [int(info[name]) for name in ("watching_clients", "clients_in_timeout_table", "blocked_clients")]
+
+    watcher, patient, endless = (server.connect() for _ in range(3))
+    watcher.pipeline([["WATCH", "a", "b"], ["WATCH", "c"]])
+    patient.send("BLPOP", "q", 1000)
+    endless.send("BLPOP", "q", 0)
+    eventually(lambda: counts() == [1, 1, 2])
+    watcher.close()
+    client("RPUSH", "q", 1, 2)
+    eventually(lambda: counts() == [0, 0, 0])
+
+    client("SET", "large", "x" * (1 << 20))
+    patient.send_all([["GET", "large"]] * 50)
+    eventually(lambda: int(client.info("clients")["client_recent_max_output_buffer"]) > 1 << 20)
+    assert re.findall(rb"([a-z-]+)=", client("CLIENT", "INFO")) == (
+        b"id addr laddr fd name age idle flags db sub psub ssub multi watch qbuf qbuf-free argv-mem multi-mem rbs "
+        b"rbp obl oll omem omem-shared omem-unshared tot-mem events cmd user redir resp lib-name lib-ver io-thread "
+        b"tot-net-in tot-net-out tot-cmds read-events avg-pipeline-len-sum avg-pipeline-len-cnt").split()
+
+
+def test_expiry_that_no_client_caused_is_told_apart(gyre):
+    client = gyre.connect()
+    client.pipeline([["SET", "k", 1, "PX", 1], ["HSETEX", "h", "PX", 1, "FIELDS", 2, "a", 1, "b", 2]])
+    eventually(lambda: client("DBSIZE") == 0)
+    stats = client.info("stats")
+    assert (stats["expired_keys_active"], stats["expired_subkeys_active"]) == ("1", "2")
+
+
 def test_a_stuck_shard_is_logged_once():
     with Gyre("--watchdog-period", 100, "--busy-reply-threshold", 50) as server:
         server.connect().send("EVAL", "while true do end", 0)

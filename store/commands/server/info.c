@@ -64,6 +64,7 @@ INFO_FIELDS(process, INFO_SERVER) {
     struct utsname host;
     if (uname(&host) == 0) info_text(out, "os", "%s %s %s", host.sysname, host.release, host.machine);
     info_int(out, "arch_bits", sizeof(void *) * CHAR_BIT);
+    info_text(out, "gcc_version", "%d.%d.%d", __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__);
     info_int(out, "process_id", getpid());
     info_text(out, "run_id", "%s", run_id);
     info_int(out, "server_time_usec", clock_unix_us());
@@ -74,6 +75,12 @@ INFO_FIELDS(process, INFO_SERVER) {
     ssize_t len = readlink("/proc/self/exe", path, sizeof path);
     info_text(out, "executable", "%.*s", (int)MAX(len, 0), path);
     info_text(out, "config_file", "%s", config_file_path() ? config_file_path() : "");
+}
+
+/* Dashboards plot these, and nothing here forks. */
+INFO_FIELDS(forks, INFO_STATS) {
+    info_int(out, "latest_fork_usec", 0);
+    info_int(out, "total_forks", 0);
 }
 
 static void write_seconds(struct buf *out, const char *name, struct timeval time) {
