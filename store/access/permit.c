@@ -8,10 +8,9 @@ struct request_args {
     int argc;
 };
 
-static bool matches(const struct term *pattern, struct str text) {
-    if (!pattern->is_prefix) return glob_match(pattern->text, text, false);
-    size_t len = pattern->text.len - 1;
-    return text.len && str_equal(str_head(text, len), str_head(pattern->text, len));
+static ALWAYS_INLINE bool matches(const struct term *pattern, struct str text) {
+    return pattern->is_prefix ? prefix_begins(&pattern->prefix, text)
+                              : glob_match(pattern->text, text, false);
 }
 
 static bool allows_command(const struct selector *selector, const struct request_args *r) {
@@ -27,7 +26,7 @@ static unsigned rights_for(unsigned key_flags) {
            (key_flags & (KEY_INSERT | KEY_UPDATE | KEY_DELETE) ? RIGHT_WRITE : 0);
 }
 
-static bool allows_key(const struct selector *selector, struct str key, unsigned rights) {
+static ALWAYS_INLINE bool allows_key(const struct selector *selector, struct str key, unsigned rights) {
     VEC_EACH (pattern, &selector->keys)
         if ((pattern->value & rights) == rights && matches(pattern, key)) return true;
     return false;
@@ -41,10 +40,11 @@ static int first_denied_key(const struct selector *selector, const struct reques
     int count = command->has_one_key ? 1 : command_keys(command, r->argv, r->argc, runs);
     if (command->key_flags) runs[0].flags = command->key_flags(r->argv, r->argc);
     for (int at = 0; at < count; at++) {
-        const struct key_run *run = &runs[at];
-        for (int i = 0, arg = run->first; i < run->count && !(run->flags & KEY_NOT_KEY);
-             i++, arg += run->step)
-            if (!allows_key(selector, r->argv[arg], rights_for(run->flags))) return arg;
+        struct key_run run = runs[at];
+        if (run.flags & KEY_NOT_KEY) continue;
+        unsigned rights = rights_for(run.flags);
+        for (int arg = run.first; run.count--; arg += run.step)
+            if (!allows_key(selector, r->argv[arg], rights)) return arg;
     }
     return 0;
 }

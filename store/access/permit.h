@@ -30,11 +30,5 @@ bool user_may_hear(const struct user *user, struct str channel, bool is_pattern)
 /* True is final, false is not (bench/run: GET as a restricted user). */
 static ALWAYS_INLINE bool user_plainly_may(const struct user *user, const struct command *command,
                                            const struct str *argv) {
-    if (!command_set_has(&user->by_prefix, command)) return false;
-    struct str key = argv[1];
-    uint64_t word;
-    if (UNLIKELY(key.len < sizeof word || user->prefix.len > sizeof word))
-        return key.len && str_equal(str_head(key, user->prefix.len), user->prefix);
-    memcpy(&word, key.ptr, sizeof word);
-    return (word & user->prefix_mask) == user->prefix_word;
+    return command_set_has(&user->by_prefix, command) && prefix_begins(&user->prefix, argv[1]);
 }

@@ -22,6 +22,13 @@ static bool is_prefix_pattern(struct str pattern) {
     return literal + 1 == pattern.len && pattern.ptr[literal] == '*';
 }
 
+static struct prefix prefix_of(struct str text) {
+    struct prefix prefix = {text};
+    memcpy(&prefix.word, text.ptr, MIN(text.len, sizeof prefix.word));
+    memset(&prefix.mask, 0xff, MIN(text.len, sizeof prefix.mask));
+    return prefix;
+}
+
 struct term *terms_find(const struct terms *terms, struct str text) {
     VEC_EACH (term, terms)
         if (str_equal(term->text, text)) return term;
@@ -31,6 +38,7 @@ struct term *terms_find(const struct terms *terms, struct str text) {
 struct term *terms_append(struct terms *terms, struct str text, unsigned value) {
     struct term *term = VEC_PUSH(terms);
     *term = (struct term){copy_text(text), value, is_prefix_pattern(text)};
+    if (term->is_prefix) term->prefix = prefix_of(str_head(term->text, text.len - 1));
     return term;
 }
 
@@ -103,13 +111,14 @@ static bool allows_everything(const struct selector *selector) {
     return true;
 }
 
-/* A NULL ptr if there is none. */
-static struct str first_writable_prefix(const struct selector *selector) {
-    if (selector->all_keys) return STR("");
-    VEC_EACH (pattern, &selector->keys)
-        if (pattern->is_prefix && pattern->value == RIGHTS_ALL)
-            return str_head(pattern->text, pattern->text.len - 1);
-    return (struct str){0};
+static bool find_writable_prefix(const struct selector *selector, struct prefix *prefix) {
+    *prefix = prefix_of(STR(""));
+    VEC_EACH (pattern, &selector->keys) {
+        if (!pattern->is_prefix || pattern->value != RIGHTS_ALL) continue;
+        *prefix = pattern->prefix;
+        return true;
+    }
+    return selector->all_keys;
 }
 
 void user_settle(struct user *user) {
@@ -118,12 +127,7 @@ void user_settle(struct user *user) {
 
     const struct selector *own = user->selectors.items;
     user->by_prefix = (struct command_set){0};
-    user->prefix = first_writable_prefix(own);
-    if (!user->restricted || !user->prefix.ptr) return;
-    size_t word_len = MIN(user->prefix.len, sizeof(uint64_t));
-    user->prefix_word = user->prefix_mask = 0;
-    memcpy(&user->prefix_word, user->prefix.ptr, word_len);
-    memset(&user->prefix_mask, 0xff, word_len);
+    if (!user->restricted || !find_writable_prefix(own, &user->prefix)) return;
     for (int id = 0; id < command_count(); id++) {
         const struct command *command = command_by_id(id);
         command_set_put(&user->by_prefix, command,

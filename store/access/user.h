@@ -8,11 +8,28 @@
 
 enum { RIGHT_READ = 1 << 0, RIGHT_WRITE = 1 << 1, RIGHTS_ALL = RIGHT_READ | RIGHT_WRITE };
 
+struct prefix {
+    struct str text;
+    uint64_t word, mask; /* Its first 8 bytes. */
+};
+
+/* As a glob, even "*" does not match the empty key. */
+static ALWAYS_INLINE bool prefix_begins(const struct prefix *prefix, struct str key) {
+    uint64_t word;
+    if (LIKELY(key.len >= sizeof word)) {
+        memcpy(&word, key.ptr, sizeof word);
+        if ((word & prefix->mask) != prefix->word) return false;
+        if (LIKELY(prefix->text.len <= sizeof word)) return true;
+    }
+    return key.len && str_equal(str_head(key, prefix->text.len), prefix->text);
+}
+
 /* An owned text in a list that keeps the order of the rules. */
 struct term {
     struct str text;
     unsigned value;
     bool is_prefix; /* As a pattern, it is literal bytes and one closing star. */
+    struct prefix prefix;
 };
 
 struct terms {
@@ -37,8 +54,7 @@ struct selector {
 struct user {
     /* What user_settle() derives. A command in `by_prefix` is allowed if argv[1] begins with `prefix`. */
     bool restricted;
-    struct str prefix;
-    uint64_t prefix_word, prefix_mask; /* Its first 8 bytes. */
+    struct prefix prefix;
     struct command_set by_prefix;
 
     struct str name;
