@@ -119,6 +119,7 @@ sources += files(
   'engine/plan.c',
   'engine/push.c',
   'engine/push_list.c',
+  'engine/recall.c',
   'engine/rules.c',
   'engine/run.c',
   'engine/transaction.c',

@@ -13,6 +13,7 @@
 #include "net/server/upkeep.h"
 #include "store/engine/rules.h"
 #include "store/persist/log_writer.h"
+#include "store/script/busy.h"
 
 SETTING(shards, .name = "shards", .type = SETTING_INT, .min = 0, .max = SHARDS_MAX, .initial = "0",
         .doc = "How many threads serve, each with one shard. 0 means one for each usable CPU.");
@@ -80,6 +81,7 @@ static void send_output(struct worker *worker) {
 
 /* A batch to each connection, so that one which needs a shard holds up no other. */
 static void answer_beside_script(struct worker *worker) {
+    busy_refuse_admitted(&worker->desk);
     while (!link_alone(&worker->ready)) {
         struct batch *batch = desk_open_aside(&worker->desk);
         connection_admit(take_first(&worker->ready), batch);

@@ -88,8 +88,7 @@ static NOINLINE enum verdict refuse(struct batch *batch, struct step *step, stru
     step->caller->transaction.refused = step->caller->transaction.open;
     if (step->command && step->command->flags & CMD_COMMITS) {
         struct buf error = {0};
-        buf_printf(&error, "EXECABORT Transaction discarded because of: %s",
-                   why->ptr + (strncmp(why->ptr, "ERR ", 4) == 0 ? 4 : 0));
+        buf_printf(&error, ERR_DISCARDED_FOR "%s", why->ptr + (strncmp(why->ptr, "ERR ", 4) == 0 ? 4 : 0));
         answer_error(batch, step, error.ptr);
         buf_free(&error);
         transaction_admit_cleanup(step->caller, batch);

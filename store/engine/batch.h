@@ -156,7 +156,7 @@ struct batch {
     struct mail *mail;
     struct task returned;
     struct batch *next_spare;
-    struct link set_aside;
+    struct link at_desk; /* In its desk's `set_aside` or `stamped`. */
     _Alignas(CACHE_LINE) atomic_int parts_left;
 };
 

@@ -8,6 +8,7 @@
 #include "store/engine/hold.h"
 #include "store/engine/outlet.h"
 #include "store/engine/parcel.h"
+#include "store/engine/recall.h"
 #include "store/engine/transaction.h"
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
@@ -37,6 +38,7 @@ void engine_init(int count) {
     commands_seal();
     command_adopt_internal(&chores_command);
     transactions_init();
+    recall_init();
     waiters_init();
     shards_init(count);
     budget_init();
@@ -143,6 +145,7 @@ void desk_init(struct desk *desk, int index, int node, struct loop *loop) {
     link_init(&desk->sleepers);
     link_init(&desk->parcels);
     link_init(&desk->set_aside);
+    link_init(&desk->stamped);
     desk->wake_sleepers.run = on_wake_sleepers;
     holds_init(desk);
     desks[index] = desk;
@@ -165,6 +168,8 @@ static void reset_lane(struct lane *lane) {
 static void finish(struct task *task) {
     struct batch *batch = CONTAINER_OF(task, struct batch, returned);
     struct desk *desk = batch->desk;
+    link_remove(&batch->at_desk);
+
     timing_end_batch(batch);
     batch_gather(batch);
     VEC_EACH (part, &batch->parts) {
@@ -215,7 +220,7 @@ struct batch *desk_open_aside(struct desk *desk) {
 void desk_answer_or_set_aside(struct batch *batch) {
     VEC_EACH (step, &batch->steps) {
         if (step->form == STEP_ANSWERED) continue;
-        link_append(&batch->desk->set_aside, &batch->set_aside);
+        link_append(&batch->desk->set_aside, &batch->at_desk);
         return;
     }
     batch->desk->in_flight++; /* Perhaps past the limit, but it enters no mailbox. */
@@ -224,8 +229,8 @@ void desk_answer_or_set_aside(struct batch *batch) {
 
 void desk_send_set_aside(struct desk *desk) {
     while (!link_alone(&desk->set_aside) && desk->in_flight < BATCHES_PER_SENDER) {
-        struct batch *batch = CONTAINER_OF(desk->set_aside.next, struct batch, set_aside);
-        link_remove(&batch->set_aside);
+        struct batch *batch = CONTAINER_OF(desk->set_aside.next, struct batch, at_desk);
+        link_remove(&batch->at_desk);
         desk->in_flight++;
         desk_submit(batch);
     }
@@ -245,6 +250,7 @@ struct batch *desk_open(struct desk *desk) {
 }
 
 void desk_submit(struct batch *batch) {
+    link_append(&batch->desk->stamped, &batch->at_desk);
     /* Waiters may enter the filter as fast as we can plan, so the third plan does not depend on it. */
     for (int attempt = 0;; attempt++) {
         bool cautious = attempt == 2;

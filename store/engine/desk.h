@@ -9,7 +9,7 @@ struct desk {
     struct stats *stats;
     int in_flight;
     struct batch *spares;
-    struct link set_aside;
+    struct link set_aside, stamped;
     VEC(struct op) listed_keys; /* The planner's. */
 
     struct link sleepers, held, parcels;

@@ -48,7 +48,7 @@ struct shard {
     _Alignas(CACHE_LINE) const struct meeting *meeting; /* The one that has it in hand. */
     struct arena scratch;
     VEC(struct garbage) garbage;
-    struct counter garbage_count, garbage_freed, watched_count, awaited_count;
+    struct counter garbage_count, watched_count, awaited_count;
     struct counter loss_awaited_count; /* Keys whose deletion would wake a waiter. */
     atomic_bool poked;
     struct counter chores_at_ms; /* No chore is due before this. */

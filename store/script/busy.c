@@ -8,7 +8,7 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/config/setting.h"
-#include "store/engine/desk.h"
+#include "store/engine/recall.h"
 #include "store/engine/rules.h"
 #include "store/exec/reply.h"
 
@@ -136,6 +136,13 @@ static const char *current_error(void) {
 }
 
 bool busy_now(void) { return current_error() != NULL; }
+
+void busy_refuse_admitted(struct desk *desk) {
+    pthread_mutex_lock(&shown.lock);
+    if (shown.run && !shown.killed)
+        recall_callers(desk, shown.run->outer, busy_error(shown.run->routine->is_function));
+    pthread_mutex_unlock(&shown.lock);
+}
 
 void busy_refuse(struct call *c) {
     const char *error = current_error();

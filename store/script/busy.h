@@ -17,6 +17,8 @@ bool busy_note_first_write(struct run *run);
 
 /* For any thread. */
 bool busy_now(void);
+/* On that desk's thread: sends -BUSY to those who were admitted behind the script before it proved slow. */
+void busy_refuse_admitted(struct desk *desk);
 /* Answers SCRIPT KILL or FUNCTION KILL. */
 void busy_kill(struct call *c, bool function);
 /* The start of FUNCTION STATS, up to the value of running_script. False if it sent an error instead. */

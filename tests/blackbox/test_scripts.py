@@ -1,5 +1,6 @@
 """Scripts: atomicity, -BUSY and killing, the caps, and what reaches the disk."""
 import concurrent.futures
+import signal
 import time
 
 import pytest
@@ -21,7 +22,7 @@ def fails_with(reply, text):
 
 
 def told_busy(server):
-    """A connection that got -BUSY. One that shares a batch with the script gets nothing, and is left."""
+    """A connection that got -BUSY. One whose command ran just before the script gets nothing yet, and is left."""
     def attempt():
         client = server.connect()
         client.send("PING")
@@ -226,3 +227,40 @@ def test_time_stands_still_in_a_script_or_transaction(client):
 def test_pipelined_scripts_each_get_a_later_time(client):
     times = [tuple(map(int, reply)) for reply in client.pipeline([("EVAL", "return redis.call('TIME')", 0)] * 20)]
     assert times == sorted(set(times))
+
+
+@pytest.mark.gyre_only
+def test_those_who_arrive_with_an_endless_script_are_answered_while_it_runs(impatient):
+    """The server is stopped while they write, so that they share batches with the script."""
+    runner, *crowd = (impatient.connect() for _ in range(17))
+    for client in runner, *crowd:
+        client("SADD", "set", *range(200))
+    pipelines = [[("INCR", "n"), ("ECHO", "hi"), ("MSET", "a", 1, "b", 2, "c", 3), ("SISMEMBER", "set", 5)],
+                 [("MULTI",), ("INCR", "n"), ("SISMEMBER", "set", 5), ("EXEC",)]]
+    impatient.process.send_signal(signal.SIGSTOP)
+    runner.send("EVAL", FOREVER, 0)
+    for index, client in enumerate(crowd):
+        client.send_all(pipelines[index % 2])
+    impatient.process.send_signal(signal.SIGCONT)
+
+    killer = told_busy(impatient)
+    # Only a command that ran before the script may have to wait for its reply.
+    early = [client for client in crowd if not client.has_input(0.1)]
+    answers = {client: [client.read() for _ in range(4)] for client in crowd if client not in early}
+    for client in answers:
+        client.close()
+    assert killer("SCRIPT", "KILL") == "OK"
+    assert fails_with(runner.read(), "killed")
+    answers |= {client: [client.read() for _ in range(4)] for client in early}
+
+    refused = 0
+    for index, client in enumerate(crowd):
+        first, second, third, last = answers[client]
+        if fails_with(last, "BUSY") or fails_with(last, "EXECABORT"):
+            refused += 1
+            assert index % 2 or (fails_with(first, "BUSY") and fails_with(third, "BUSY"))
+            assert index % 2 or second == b"hi" or fails_with(second, "BUSY")
+        else:
+            assert last == 1 or last[1] == 1
+    assert int(runner("GET", "n") or 0) == len(crowd) - refused
+    assert refused or len(early) < len(crowd)
