@@ -13,10 +13,11 @@ GET = f"GET key:{{rand:{KEYS}}}"
 SET = "SET key:{rand:100000} {bytes:32}"
 
 FULL_BATCH = 1024
-FEW_KEYS = (fill("SET key:{seq:1000} {bytes:32}", 1000),)
-# One connection, so that each pipeline is one batch; long enough to touch every shard.
-ONE_BATCH = Load("GET key:{rand:1000}", connections=1, pipeline=256)
-LANES = 16
+FEW_KEYS = (fill("SET key:{seq:5000} {bytes:32}", 5000),)
+# One connection, so that each pipeline is one batch.
+ONE_BATCH = Load("GET key:{rand:5000}", connections=1, pipeline=256)
+SHARDS = 64  # Many, so that their cost stands out from the noise.
+LANES = SHARDS * (1 - (1 - 1 / SHARDS) ** ONE_BATCH.pipeline)
 
 
 class NoTarget(Target):
@@ -56,7 +57,7 @@ def batch_costs(trial: Trial) -> Sample:
     command_us, one_lane_us = microseconds_each(trial, Load(GET), STRINGS), batch_us()
     details = {"command µs": command_us}
     for kind, flags in ("guest", ""), ("woken", "--guest-part-limit 0"):
-        lane_us = max(0, batch_us(f"--shards {LANES} {flags}") - one_lane_us) / (LANES - 1)
+        lane_us = max(0, batch_us(f"--shards {SHARDS} {flags}") - one_lane_us) / (LANES - 1)
         details[f"{kind} lane µs"] = lane_us
         details |= {f"{cores} cores, {kind}": speed_up(cores, command_us, lane_us) for cores in (4, 16, 64)}
     return Sample(details["16 cores, woken"], details)
