@@ -39,6 +39,7 @@ libraries = [
   dependency('liblzf'),
   dependency('libisal'),
   dependency('libutf8proc'),
+  cc.find_library('stemmer', has_headers: 'libstemmer.h'),
   dependency('luajit', include_type: 'system'),
   dependency('nlohmann_json'),
   sanitized ? [] : cc.find_library('mimalloc'),

@@ -8,7 +8,7 @@ from typing import Callable, ContextManager
 
 from harness.load import Load, Outcome
 from harness.machine import Failure
-from harness.server import Data, Server
+from harness.server import Data, Product, Server
 from harness.targets import Peer, Target
 
 WARM_UP_S = 0.1
@@ -42,6 +42,7 @@ class Case(abc.ABC):
     flags: tuple[str, ...] = ()  # For every server.
     gyre_flags: tuple[str, ...] = ()
     peer_flags: tuple[str, ...] = ()
+    own_peer: Callable[[], Product] | None = None  # In place of the usual ones, which lack its commands.
     null_reply: int = 0  # For a Floor target: the size of the value in each reply, or 0 for +OK.
     unit: str = RATE
     more_is_better: bool = True

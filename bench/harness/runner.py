@@ -79,6 +79,8 @@ class Runner:
     def products(self, case: Case) -> list[Product]:
         gyre = self.plan.gyre
         peers = self.plan.peers if case.with_peers else []
+        if peers and case.own_peer:
+            peers = [case.own_peer()]
         products = [gyre, *peers] if gyre else [*peers]
         if gyre and self.plan.yardsticks and case.target.needs(Role.ONE_SHARD):
             products.append(replace(gyre, name="Gyre, 1 shard", role=Role.ONE_SHARD))

@@ -2,9 +2,9 @@
  * (bench/run: SORT and GEOSEARCH). */
 #pragma once
 
-#include <string.h>
+#include <endian.h>
 
-#include "core/base/base.h"
+#include "core/base/str.h"
 
 struct keyed {
     uint64_t key;
@@ -13,6 +13,13 @@ struct keyed {
 
 /* Puts the lowest `wanted` in order at the front, and the rest after them. `spare` has room for `count`. */
 void radix_sort(struct keyed *items, size_t count, size_t wanted, struct keyed *spare);
+
+/* A key that orders as the text's first eight bytes do. */
+static inline uint64_t key_of_head(struct str text) {
+    uint64_t head = 0;
+    memcpy(&head, text.ptr, MIN(text.len, sizeof head));
+    return be64toh(head);
+}
 
 /* A key that orders as the number does. Not for NaN. */
 static inline uint64_t key_of_double(double value) {

@@ -6,6 +6,7 @@
 #include "store/keyspace/watch.h"
 #include "store/pubsub/notify.h"
 #include "store/pubsub/tracking.h"
+#include "store/search/hooks.h"
 
 void effect_wake(const struct key *key) {
     if (UNLIKELY(dict_count(&key->db->awaited))) waiters_note_written(key);
@@ -23,6 +24,8 @@ NOINLINE void effect_publish(const struct key *key, enum event_class class, cons
 
 static NOINLINE void tell_hearers(const struct key *key, enum event_class class, const char *event,
                                   bool by_caller) {
+    if (effect_hearers & HEARER_SEARCH)
+        search_note_written(key, class == EVENT_EXPIRED || class == EVENT_EVICTED);
     if (effect_hearers & HEARER_TRACKING) tracking_note_written(key, by_caller);
     effect_publish(key, class, event);
 }

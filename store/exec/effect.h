@@ -57,7 +57,7 @@ bool effects_recorded(void);
 void effect_changed_all(struct call *c);
 
 /* Who hears of effects by key name. It changes only with every shard in hand. */
-enum hearer { HEARER_NOTIFICATIONS = 1 << 0, HEARER_TRACKING = 1 << 1 };
+enum hearer { HEARER_NOTIFICATIONS = 1 << 0, HEARER_TRACKING = 1 << 1, HEARER_SEARCH = 1 << 2 };
 extern unsigned effect_hearers;
 void effects_hear(enum hearer hearer, bool hears);
 

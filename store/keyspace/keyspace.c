@@ -5,6 +5,7 @@
 #include "store/keyspace/chores.h"
 #include "store/keyspace/watch.h"
 #include "store/persist/capture.h"
+#include "store/search/hooks.h"
 
 /* A database that was flushed and is being freed. */
 struct dropped_keys {
@@ -89,6 +90,7 @@ static void note_replaced(struct call *c, struct db *db) {
 }
 
 void keyspace_flush(struct call *c, int db_index, bool at_once) {
+    if (!db_index) search_drop_all();
     for (int i = 0; i < shard_count; i++) {
         struct db *db = db_of(c, i, db_index);
         watch_note_all_written(c, db, db);
@@ -119,4 +121,5 @@ void keyspace_swap(struct call *c, int first_index, int second_index) {
         note_replaced(c, first);
         note_replaced(c, second);
     }
+    if (!first_index != !second_index) search_start_over(c->expiry_ms);
 }

@@ -17,6 +17,7 @@
 #include "store/persist/log_reader.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/encode.h"
+#include "store/search/hooks.h"
 
 enum {
     PARCEL_ITEMS = 2048,
@@ -182,6 +183,7 @@ static void load_key(struct call *c) {
     if (db_find_raw(key.db, key.name, key.hash)) buf_printf(&why, "it appears twice");
     if (why.len || !rdb_store(&key, item->type, item->body, item->deadline_ms, &why))
         reply_errorf(c, "key '%.*s': %s", STR_FMT(str_head(key.name, ERR_QUOTE_MAX)), why.ptr);
+    search_note_loaded(&key);
 }
 
 static struct command load_key_command = {
@@ -224,6 +226,20 @@ static void add_function(struct feed *feed, struct str place, struct str source)
     add(feed, at, (struct parcel_item){command_find_sub(container, argv[1]), argv, 3}, 0);
 }
 
+/* They share a shipment, so they run in order. */
+static void add_search_indexes(struct feed *feed, struct str place, struct str commands) {
+    size_t offset = (size_t)(place.ptr - feed->file->bytes.ptr), at = 0;
+    struct str *argv;
+    for (int argc; at < commands.len;) {
+        bool is_whole = log_next_command(commands, &at, &feed->open->arena, &argv, &argc);
+        const struct command *command = is_whole ? command_find(argv[0]) : NULL;
+        if (!command || !(command->acl & ACL_SEARCH) || !command_arity_fits(command, argc))
+            fail(feed->file, offset, "the definitions of the search indexes are damaged");
+        argv[0] = place;
+        add(feed, offset, (struct parcel_item){command, argv, argc}, 0);
+    }
+}
+
 size_t feed_rdb(const struct mapped_file *file) {
     command_adopt_internal(&load_key_command);
     command_adopt_internal(&reserve_keys_command);
@@ -241,6 +257,8 @@ size_t feed_rdb(const struct mapped_file *file) {
         if (item.kind == RDB_ITEM_END) break;
         if (item.kind == RDB_ITEM_SIZE) reserve_on_every_shard(&feed, reader.at, &item);
         if (item.kind == RDB_ITEM_FUNCTION) add_function(&feed, place, item.body);
+        if (item.kind == RDB_ITEM_AUX && str_equal(item.name, STR(SEARCH_SNAPSHOT_FIELD)))
+            add_search_indexes(&feed, place, item.body);
         if (item.kind == RDB_ITEM_KEY) {
             struct key_to_load *key = arena_alloc(arena, sizeof *key);
             *key = (struct key_to_load){{place, item.name}, item.body, item.deadline_ms, item.type};

@@ -5,6 +5,7 @@ if cc.get_id() == 'clang'
     'config',
     'rdb',
     'log',
+    'query',
   ]
     executable(name + '_fuzz', name + '_fuzz.c', dependencies: engine, link_args: '-fsanitize=fuzzer',
                build_by_default: false)

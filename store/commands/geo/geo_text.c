@@ -13,15 +13,8 @@ bool arg_point(struct call *c, int index, struct geo_point *point) {
 }
 
 bool arg_unit(struct call *c, int index, double *unit_m) {
-    static const struct {
-        struct str name;
-        double metres;
-    } units[] = {
-        {STR_INIT("m"), 1}, {STR_INIT("km"), 1000}, {STR_INIT("ft"), 0.3048}, {STR_INIT("mi"), 1609.34}};
-    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
-        *unit_m = units[i].metres;
-        if (str_equal_nocase(c->argv[index], units[i].name)) return true;
-    }
+    *unit_m = geo_unit_m(c->argv[index]);
+    if (*unit_m > 0) return true;
     reply_error(c, ERR_BAD_UNIT);
     return false;
 }

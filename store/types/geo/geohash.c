@@ -58,3 +58,14 @@ double geo_distance_m(const struct geo_origin *from, struct geo_point to) {
     double haversine = north * north + from->cos_latitude * cos(latitude_rad) * east * east;
     return 2 * GEO_EARTH_RADIUS_M * asin(sqrt(MIN(haversine, 1)));
 }
+
+double geo_unit_m(struct str name) {
+    static const struct {
+        struct str name;
+        double metres;
+    } units[] = {
+        {STR_INIT("m"), 1}, {STR_INIT("km"), 1000}, {STR_INIT("ft"), 0.3048}, {STR_INIT("mi"), 1609.34}};
+    for (size_t i = 0; i < ARRAY_LEN(units); i++)
+        if (str_equal_nocase(name, units[i].name)) return units[i].metres;
+    return 0;
+}

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/base/base.h"
+#include "core/base/str.h"
 
 #define GEO_LONGITUDE_MAX 180.0
 #define GEO_LATITUDE_MAX 85.05112878 /* Where the square Mercator map ends. */
@@ -61,3 +61,5 @@ struct geo_origin {
 struct geo_origin geo_origin_of(struct geo_point point);
 /* Along a great circle. */
 double geo_distance_m(const struct geo_origin *from, struct geo_point to);
+/* The length of the unit with this name, or 0 if there is none. */
+double geo_unit_m(struct str name);

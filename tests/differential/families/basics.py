@@ -5,7 +5,7 @@ from differential.generator import DATABASES
 exclude("wait waitaof", "without replicas they only time out; the persistence tests cover them")
 exclude("@connection @server @pubsub @scripting @cluster @module",
         "they describe the server or change the connection; transcripts cover them")
-exclude("@bf @suggestion", "Redis has them only with modules; models and transcripts cover them")
+exclude("@bf @search @suggestion", "Redis has them only with modules; models and transcripts cover them")
 exclude("migrate", "it would connect to whatever host was drawn; a black-box test covers it")
 exclude("@transactions", "the generator itself wraps commands in transactions")
 include("ping echo select dbsize flushdb flushall swapdb unwatch time")

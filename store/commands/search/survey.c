@@ -1,0 +1,115 @@
+#include "store/commands/search/survey.h"
+
+#include "store/engine/desk.h"
+#include "store/search/unready.h"
+
+enum { DIALECT_MAX = 4 };
+
+bool survey_read_option(struct reader *r, struct survey *survey) {
+    struct query_options *options = &survey->query_options;
+    struct str scorer;
+    if (reader_take(r, "VERBATIM")) return survey->is_verbatim = true;
+    if (reader_take(r, "DIALECT")) return reader_int(r, 1, DIALECT_MAX, &options->dialect);
+    if (reader_take(r, "PARAMS"))
+        return reader_list(r, &options->params) &&
+               (options->params.count % 2 == 0 ||
+                reader_fail(r, "Parameters must be specified in PARAM VALUE pairs"));
+    if (reader_take(r, "SCORER"))
+        return reader_text(r, &scorer) &&
+               (STR_IS(scorer, "BM25") || STR_IS(scorer, "BM25STD") || reader_refuse(r, "scorer", scorer));
+    return reader_refuse_next(r);
+}
+
+static bool parse(struct survey *survey, struct str text, const struct portion *portion) {
+    struct query_options *options = &survey->query_options;
+    if (!survey->is_verbatim)
+        options->stemmer =
+            survey->language == portion->schema->language ? portion->stemmer : stemmer_new(survey->language);
+    bool parsed = query_parse(&survey->query, text, options, &survey->arena, &survey->why);
+    if (options->stemmer && options->stemmer != portion->stemmer) sb_stemmer_delete(options->stemmer);
+    for (const struct restriction *each = survey->restrictions; parsed && each; each = each->next) {
+        parsed = query_restrict(&survey->query, each->field, each->words, &survey->arena);
+        if (!parsed)
+            buf_printf(&survey->why, "Bad arguments for the filter on `%.*s`", QUOTED(each->field->name));
+    }
+    return parsed;
+}
+
+enum verdict survey_admit(struct batch *batch, struct step *step) {
+    (void)batch;
+    if (!unready_has(step->argv[1])) return ADMITTED;
+    desk_sleep(step->caller, 0);
+    return NOT_YET;
+}
+
+struct survey *survey_run(struct call *c, request_reader *read) {
+    struct search_index *index = c->argc > 2 ? catalog_find(c->argv[1]) : NULL;
+    if (!index) return NULL;
+    struct portion *portion = index->portions[c->shard->index];
+    struct survey *survey =
+        memset(mem_realloc_buffer(NULL, sizeof *survey), 0, offsetof(struct survey, room));
+    survey->arena = (struct arena){survey->room, sizeof survey->room};
+    survey->query_options = (struct query_options){index->schema, .texts = index->schema->searched_texts,
+                                                   .dialect = 1, .slop = SLOP_NONE};
+    survey->language = index->schema->language;
+    if (read(&(struct reader){c->argv, c->argc, 3, &survey->why}, survey) &&
+        parse(survey, c->argv[2], portion)) {
+        catalog_ready_portion(index, c->shard->index, c->now_ms);
+        survey->matches = query_match(&survey->query, portion, &survey->match_options, &survey->arena);
+    }
+    return survey;
+}
+
+void surveys_answer(struct call *c, request_answerer *answer) {
+    struct survey **surveys = call_scratch(c, (size_t)shard_count * sizeof(void *));
+    struct matches *by_shard = call_scratch(c, (size_t)shard_count * sizeof *by_shard);
+    for (int i = 0; i < shard_count; i++) surveys[i] = call_surveyed(c, i);
+    if (!surveys[0]) return reply_errorf(c, "No such index %.*s", QUOTED(c->argv[1]));
+    for (int i = 0; i < shard_count; i++) by_shard[i] = surveys[i]->matches;
+
+    struct buf *why = &surveys[0]->why;
+    if (may_use_index(c, surveys[0]->query_options.schema)) {
+        if (!why->len && matches_are_complete(by_shard, shard_count, why))
+            answer(c, surveys[0], by_shard);
+        else
+            reply_error(c, why->ptr);
+    }
+    for (int i = 0; i < shard_count; i++) {
+        arena_free(&surveys[i]->arena);
+        buf_free(&surveys[i]->why);
+        mem_free_buffer(surveys[i]);
+    }
+}
+
+size_t reply_results_begin(struct call *c) {
+    if (c->resp == 3)
+        output_raw(c->out, STR("%5\r\n+attributes\r\n*0\r\n+format\r\n+STRING\r\n+results\r\n"));
+    return reply_mark(c);
+}
+
+void reply_results_end(struct call *c, size_t mark, size_t count, size_t elements, uint64_t total) {
+    if (c->resp != 3) {
+        char headers[2 * RESP_HEADER_MAX];
+        char *end = resp_put_header(resp_put_header(headers, '*', 1 + count * elements), ':', total);
+        return output_insert(c->out, mark, (struct str){headers, (size_t)(end - headers)});
+    }
+    reply_array_at(c, mark, count);
+    reply_status(c, "total_results");
+    reply_int(c, (int64_t)total);
+    reply_status(c, "warning");
+    const struct search_index *index = catalog_find(c->argv[1]);
+    bool is_partial = false;
+    for (int i = 0; i < shard_count; i++) is_partial |= index->portions[i]->is_scanning;
+    reply_array(c, is_partial);
+    if (is_partial) reply_status(c, "New fields are still being indexed, so results may be missing");
+}
+
+size_t reply_fields_begin(struct call *c) {
+    if (c->resp == 3) reply_status(c, "extra_attributes");
+    return reply_mark(c);
+}
+
+void reply_fields_end(struct call *c, size_t mark, size_t pairs) {
+    reply_map_at(c, mark, pairs);
+    if (c->resp == 3) output_raw(c->out, STR("+values\r\n*0\r\n"));
+}

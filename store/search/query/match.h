@@ -1,0 +1,42 @@
+/* The first phase of a search: what one shard can find out alone. */
+#pragma once
+
+#include "store/search/index/portion.h"
+#include "store/search/query/query.h"
+
+/* One of the terms that a leaf stands for. */
+struct leaf_term {
+    struct str text;
+    struct postings postings;
+    uint64_t texts; /* The fields in which it counts. */
+    uint32_t cursor;
+    struct leaf_term *next;
+};
+
+struct segment_matches {
+    const struct segment *segment;
+    const doc_id *docs; /* Rising. */
+    uint32_t count;
+    struct leaf_term **terms; /* By leaf. */
+    struct segment_matches *next;
+};
+
+/* It lies in the arena, and is good until the portion changes. */
+struct matches {
+    const struct portion *portion;
+    const struct query *query;
+    struct segment_matches *segments; /* Those without a match too. */
+    uint64_t count;
+    uint64_t doc_count, length; /* Of all the portion's documents. */
+    uint64_t *doc_counts;       /* By leaf: the documents that have it in any field. Only if `is_ranked`. */
+};
+
+struct match_options {
+    bool is_ranked;
+    struct str_list keys; /* If `items` is set, only these can match. */
+};
+
+struct matches query_match(const struct query *query, struct portion *portion,
+                           const struct match_options *options, struct arena *arena);
+/* With every shard's matches: false, after saying why, if a pattern stands for too many terms. */
+bool matches_are_complete(const struct matches *by_shard, int count, struct buf *why);

@@ -1,0 +1,224 @@
+"""Search indexes against a brute-force scan, and through all that can happen to a hash."""
+import os
+import random
+import statistics
+
+import pytest
+
+from blackbox.search_model import SCHEMA, Author, Document, bm25, fold
+from support.client import eventually
+from support.resp import Error
+from support.server import Gyre, Redis
+
+NOW_MS = 1_900_000_000_000
+CREATE = ["FT.CREATE", "idx", "PREFIX", 1, "doc:", "SCHEMA", *SCHEMA]
+SEED = int(os.environ["GYRE_SEED"]) if os.environ.get("GYRE_SEED", "").isdigit() else 1
+
+
+def pairs(items):
+    return dict(zip(items[::2], items[1::2]))
+
+
+def flat(fields):
+    return [word for pair in fields.items() for word in pair]
+
+
+def info(client, index="idx"):
+    return {name.decode(): value for name, value in pairs(client("FT.INFO", index)).items()}
+
+
+def count(client, query, index="idx"):
+    return client("FT.SEARCH", index, query, "LIMIT", 0, 0)[0]
+
+
+def hashes_in(client):
+    """Read in a way that expires nothing before the index has been asked."""
+    keys = client("KEYS", "doc:*")
+    replies = client.pipeline(["HGETALL", key] for key in keys)
+    return {key: Document(pairs([word.decode() for word in reply]))
+            for key, reply in zip(keys, replies) if reply and not isinstance(reply, Error)}
+
+
+def a_write(author, key_count):
+    pick = author.random
+    key, other = (pick.choice(["doc:"] * 9 + ["x:"]) + str(pick.randrange(key_count)) for _ in "12")
+    field, at_ms = pick.choice(["title", "body", "tags", "price", "other"]), NOW_MS + pick.randrange(1, 9000)
+    if pick.random() < 0.65:
+        return ["HSET", key, *flat(author.fields())]
+    return pick.choice([
+        ["DEL", key], ["UNLINK", key, other], ["HDEL", key, field], ["HINCRBY", key, "price", 1],
+        ["RENAME", key, other], ["COPY", key, other, "REPLACE"], ["MOVE", key, 1], ["SET", key, "text"],
+        ["PEXPIREAT", key, at_ms], ["PERSIST", key], ["HPEXPIREAT", key, at_ms, "FIELDS", 1, field],
+        ["HPERSIST", key, "FIELDS", 1, field], ["HGETDEL", key, "FIELDS", 1, field],
+        ["HSETEX", key, "PXAT", at_ms, "FIELDS", 1, field, 77], ["SUNIONSTORE", key, "nothing"],
+        ["EVAL", "local v = redis.call('DUMP', KEYS[1]) return v and redis.call('RESTORE', KEYS[2], 0, v, 'REPLACE')",
+         2, key, other]])
+
+
+@pytest.mark.parametrize("key_count", [40, 700])
+def test_results_and_scores_are_those_of_a_scan_whatever_the_shards(key_count, effort):
+    author = Author(random.Random(SEED))
+    with Gyre(shards=1) as one, Gyre(shards=4) as four:
+        clients = [one.connect(), four.connect()]
+        for turn in range(max(6, int(6 * effort))):
+            writes = [a_write(author, key_count) for _ in range(1200)]
+            writes += [CREATE] * (turn == 0) + [["SWAPDB", 0, 1]] * (turn in (3, 4))
+            queries = [author.query() for _ in range(40 if key_count > 100 else 100)]
+            answers = []
+            for server, client in zip([one, four], clients):
+                server.set_clock(NOW_MS + turn * 1000)
+                client("DEBUG", "SET-ACTIVE-EXPIRE", turn % 2)
+                client.pipeline(writes)
+                server.set_clock(NOW_MS + turn * 1000 + 999)
+                answers.append(client.pipeline(
+                    ["FT.SEARCH", "idx", query.text, "NOCONTENT", "WITHSCORES", "LIMIT", 0, 9999, "DIALECT", 2]
+                    for query in queries))
+            documents = hashes_in(clients[0])
+            assert documents.keys() == hashes_in(clients[1]).keys()
+            for query, answer, sharded in zip(queries, *answers):
+                assert answer == sharded and isinstance(answer, list), query.text
+                found = {key: float(score) for key, score in pairs(answer[1:]).items()}
+                assert found == pytest.approx(bm25(query, documents), rel=1e-6), query.text
+                assert answer[0] == len(found)
+                assert list(found) == sorted(found, key=lambda key: (-found[key], key))
+            check_sorting(clients[1], documents, author.random)
+            check_grouping(clients[1], documents)
+
+
+def check_sorting(client, documents, pick):
+    for field in ["price", "title", "body", "kind"]:
+        value, descending, offset = float if field == "price" else fold, pick.random() < 0.5, pick.randrange(30)
+        having = sorted(key for key in documents if field in documents[key].fields)
+        having.sort(key=lambda key: value(documents[key].fields[field]), reverse=descending)
+        page = (having + sorted(documents.keys() - set(having)))[offset:offset + 25]
+        reply = client("FT.SEARCH", "idx", "*", "SORTBY", field, ["ASC", "DESC"][descending], "LIMIT", offset, 25)
+        assert reply[0] == len(documents) and reply[1::2] == page
+        assert [pairs([word.decode() for word in each]) for each in reply[2::2]] == [
+            documents[key].fields for key in page]
+
+
+def check_grouping(client, documents):
+    reducers = {"SUM": sum, "MIN": min, "MAX": max, "AVG": statistics.mean,
+                "STDDEV": lambda prices: statistics.stdev(prices) if len(prices) > 1 else 0,
+                "COUNT_DISTINCT": lambda prices: len(set(prices))}
+    groups = {}
+    for document in documents.values():
+        if "price" in document.fields:
+            groups.setdefault(document.fields.get("kind"), []).append(float(document.fields["price"]))
+    reply = client("FT.AGGREGATE", "idx", "@price:[-inf inf]", "GROUPBY", 1, "@kind",
+                   *(word for name in reducers for word in ["REDUCE", name, 1, "@price", "AS", name]),
+                   "REDUCE", "COUNT", 0, "REDUCE", "QUANTILE", 2, "@price", 0.5)
+    assert reply[0] == len(reply) - 1 == len(groups)
+    for row in reply[1:]:
+        prices = groups[row[1] and row[1].decode()]
+        assert [float(value) for value in row[3::2]] == pytest.approx(
+            [*(reduce(prices) for reduce in reducers.values()), len(prices), statistics.median_low(prices)])
+
+
+def fill(client, numbers, version=0):
+    for start in range(0, len(numbers), 5000):
+        replies = client.pipeline(["HSET", f"doc:{i}", "body", f"common w{i} v{version} {'odd' * (i % 2)}", "price", i]
+                                  for i in numbers[start:start + 5000])
+        assert all(isinstance(reply, int) for reply in replies)
+
+
+def test_a_query_waits_for_the_keys_from_before_its_index_and_spans_segments():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        fill(client, range(70_000))
+        search = ["FT.SEARCH", "idx", "odd", "LIMIT", 0, 0]
+        assert client.pipeline([CREATE, ["DEL", "doc:1"], search]) == ["OK", 1, [34_999]]
+        assert info(client)["num_segments"] == 2
+        assert [count(client, query) for query in ["w699*", "%w69999%", "@price:[100 (200]"]] == [111, 44, 100]
+        fill(client, range(70_000, 70_500))
+        assert [count(client, query) for query in ["w70*", "@price:[69990 inf]"]] == [611, 510]
+        client("CONFIG", "SET", "search-max-prefix-expansions", 610)
+        assert "Too many expansions" in str(client("FT.SEARCH", "idx", "w70*"))
+        client("DEL", "doc:70")
+        assert count(client, "w70*") == 610
+
+
+@pytest.mark.parametrize("shards", [1, 4])
+def test_a_large_database_is_indexed_in_slices_or_by_a_transaction_that_needs_it(shards):
+    with Gyre(shards=shards) as server:
+        client = server.connect()
+        fill(client, range(5000))
+        replies = client.pipeline([["MULTI"], CREATE, ["FT.INFO", "idx"], ["FT.SEARCH", "idx", "odd", "LIMIT", 0, 0],
+                                   ["HSET", "doc:8", "late", "word"], ["EXEC"]])[-1]
+        assert pairs(replies[1])[b"indexing"] == 1 and replies[2] == [2500]
+        assert client("FT.ALTER", "idx", "SCHEMA", "ADD", "late", "TEXT") == "OK"
+        assert count(client, "odd") == 2500
+        eventually(lambda: not info(client)["indexing"])
+        assert count(client, "@late:word") == 1
+
+
+def test_rewriting_and_deleting_documents_leaves_no_garbage():
+    with Gyre(shards=2) as server:
+        client = server.connect()
+        client(*CREATE)
+        for version in range(12):
+            fill(client, range(2000), version)
+            assert info(client)["max_doc_id"] < 3 * 2000 + 1000
+        assert (count(client, "v11"), count(client, "v10")) == (2000, 0)
+        client("DEL", *(f"doc:{i}" for i in range(10, 2000)))
+        eventually(lambda: info(client)["max_doc_id"] < 500)
+        assert count(client, "common") == 10
+
+
+def test_the_index_counts_towards_maxmemory_and_follows_eviction():
+    with Gyre("--appendonly", "no", shards=2) as server:
+        client = server.connect()
+
+        def used():
+            return int(client.info("memory")["used_memory"])
+        fill(client, range(10_000))
+        bare = used()
+        client(*CREATE)
+        assert count(client, "*") == 10_000
+        assert used() - bare > float(info(client)["total_index_memory_sz_mb"]) * 2**20 / 2 > 10_000 * 16
+        client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", used())
+        fill(client, range(10_000, 60_000))
+        size, found = client.pipeline([["MULTI"], ["DBSIZE"], ["FT.SEARCH", "idx", "common", "LIMIT", 0, 0],
+                                       ["EXEC"]])[-1]
+        assert [size] == found and 3000 < size < 50_000
+
+
+@pytest.mark.parametrize("source", ["log", "rewritten log", "snapshot"])
+def test_definitions_survive_a_restart(source):
+    with Gyre("--appendonly", "no" if source == "snapshot" else "yes") as server:
+        client = server.connect()
+        fill(client, range(3000))
+        assert not any(isinstance(reply, Error) for reply in client.pipeline([
+            CREATE, ["FT.ALTER", "idx", "SCHEMA", "ADD", "late", "AS", "new", "TAG"], ["FT.ALIASADD", "now", "idx"],
+            ["HSET", "doc:5", "late", "yes"], ["HSET", "gone:1", "a", "b"],
+            ["FT.CREATE", "gone", "PREFIX", 1, "gone:", "SCHEMA", "a", "TEXT"], ["FT.DROPINDEX", "gone", "DD"]]))
+        eventually(lambda: not info(client)["indexing"])
+        asked = [["FT._LIST"], ["DBSIZE"], ["FT.SEARCH", "now", "@new:{yes} | odd", "WITHSCORES"]]
+        before = client.pipeline(asked)
+        assert before[:2] == [[b"idx"], 3000]
+        if source == "snapshot":
+            assert client("SAVE") == "OK"
+        elif source == "rewritten log":
+            client("BGREWRITEAOF")
+            eventually(lambda: client.info("persistence")["aof_rewrite_in_progress"] == "0")
+        server.stop()
+        server.start()
+        client = server.connect()
+        eventually(lambda: client("PING") == "PONG")
+        assert client.pipeline(asked) == before
+        if source == "snapshot":
+            with Redis("--dir", server.directory) as redis:
+                eventually(lambda: redis.control("DBSIZE") == 3000)
+
+
+def test_a_user_must_be_able_to_read_all_that_an_index_could_hold():
+    with Gyre() as server:
+        admin, client = server.connect(), server.connect()
+        admin.pipeline([CREATE, ["FT.CREATE", "all", "SCHEMA", "body", "TEXT"], ["HSET", "doc:1", "body", "x"],
+                        ["ACL", "SETUSER", "reader", "on", "nopass", "%R~doc:*", "+@all"]])
+        assert client("AUTH", "reader", "any") == "OK"
+        assert count(client, "x") == 1
+        for refused in [["FT.SEARCH", "all", "x"], ["FT.AGGREGATE", "all", "*"], ["FT.INFO", "all"],
+                        ["FT.DROPINDEX", "idx", "DD"], ["FT.CREATE", "mine", "SCHEMA", "body", "TEXT"]]:
+            assert "NOPERM" in str(client(*refused))
+        assert admin("EXISTS", "doc:1") == 1
