@@ -23,8 +23,8 @@ COMMAND(acl_help, .name = "acl|help", .handler = command_help, .arity = 2, .span
         .docs = {"server", "6.0.0", "O(1)", "", "List the subcommands of ACL."});
 
 static void cmd_setuser(struct call *c) {
-    if (!is_one_word(c->argv[2]))
-        return reply_error(c, "ERR Usernames can't contain spaces or null characters");
+    const char *fault = user_name_fault(c->argv[2]);
+    if (fault) return reply_errorf(c, "ERR %s", fault);
     const struct user *known = roster_find(&users, c->argv[2]);
     struct user *user = known ? user_copy(known) : user_new(c->argv[2]);
     struct rule_error error;

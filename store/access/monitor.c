@@ -46,7 +46,8 @@ static bool line_comes_first(const struct command *command) {
 }
 
 static bool line_comes_last(const struct command *command) {
-    return !(command->flags & (CMD_SKIP_MONITOR | CMD_ADMIN));
+    bool is_internal = command->id == command_count();
+    return !is_internal && !(command->flags & (CMD_SKIP_MONITOR | CMD_ADMIN));
 }
 
 void monitor_admit_line(struct batch *batch, size_t index) {

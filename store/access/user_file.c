@@ -16,8 +16,6 @@ SETTING(aclfile, .name = "aclfile", .type = SETTING_TEXT, .initial = "",
 
 enum { ERRORS_MAX_BYTES = 4096 };
 
-#define EMPTY_NAME "\"\""
-
 struct words {
     struct str *items;
     size_t count, capacity;
@@ -37,8 +35,9 @@ static void explain(struct rule_error *error, struct buf *why) {
 
 /* From a name and its rules. NULL on failure. */
 static struct user *read_user(const struct str *words, int count, struct buf *why) {
-    if (!is_one_word(words[0])) {
-        buf_printf(why, "Usernames can't contain spaces or null characters");
+    const char *fault = user_name_fault(words[0]);
+    if (fault) {
+        buf_printf(why, "%s", fault);
         return NULL;
     }
     struct user *user = user_new(words[0]);
@@ -59,8 +58,14 @@ static void split_at_spaces(struct str line, struct words *words) {
     }
 }
 
-/* A no-break space would silently join two rules into one password or pattern. */
-static bool has_no_break_space(struct str line) { return memmem(line.ptr, line.len, "\xc2\xa0", 2); }
+/* It would silently make the next rule a part of the password. */
+static bool has_no_break_space_in_password(const struct words *words) {
+    for (size_t i = 2; i < words->count; i++) {
+        struct str rule = words->items[i];
+        if (rule.ptr[0] == '>' && memmem(rule.ptr, rule.len, "\xc2\xa0", 2)) return true;
+    }
+    return false;
+}
 
 static void read_line(const char *origin, size_t number, struct words *words, struct roster *roster,
                       struct buf *errors) {
@@ -69,7 +74,7 @@ static void read_line(const char *origin, size_t number, struct words *words, st
                    number);
         return;
     }
-    if (STR_IS(words->items[1], EMPTY_NAME)) words->items[1] = STR("");
+    if (STR_IS(words->items[1], EMPTY_USER_NAME)) words->items[1] = STR("");
     if (roster_find(roster, words->items[1])) {
         buf_printf(errors, "WARNING: Duplicate user '%.*s' found on line %zu. ", STR_FMT(words->items[1]),
                    number);
@@ -91,7 +96,7 @@ bool user_file_read(const char *origin, struct str text, struct roster *roster, 
     for (size_t number = 1; !fault && text.len && errors->len < ERRORS_MAX_BYTES; number++) {
         struct str line = config_line_content(config_take_line(&text));
         split_at_spaces(line, &words);
-        if (has_no_break_space(line))
+        if (has_no_break_space_in_password(&words))
             buf_printf(errors, "%s:%zu: put a plain space in place of the no-break space. ", origin, number);
         else if (words.count)
             read_line(origin, number, &words, roster, errors);
@@ -107,7 +112,7 @@ static void write_user(const struct user *user, void (*write_word)(struct buf *o
     struct words words = {0};
     user_print(user, &line);
     split_at_spaces(buf_str(&line), &words);
-    buf_printf(out, "user%s", user->name.len ? "" : " " EMPTY_NAME);
+    buf_printf(out, "user%s", user->name.len ? "" : " " EMPTY_USER_NAME);
     for (size_t i = 1; i < words.count; i++) {
         buf_append(out, STR(" "));
         write_word(out, words.items[i]);

@@ -49,6 +49,11 @@ bool is_one_word(struct str text) {
     return true;
 }
 
+const char *user_name_fault(struct str name) {
+    if (STR_IS(name, EMPTY_USER_NAME)) return "Usernames can't be a pair of quotes";
+    return is_one_word(name) ? NULL : "Usernames can't contain spaces or null characters";
+}
+
 static const char *add_key_pattern(struct selector *selector, struct str rule) {
     if (selector->all_keys) return after_all_keys;
     unsigned rights = rule.ptr[0] == '~' ? RIGHTS_ALL : 0;

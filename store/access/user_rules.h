@@ -13,6 +13,11 @@ struct rule_error {
 bool user_apply(struct user *user, const struct str *rules, int count, struct rule_error *error);
 void user_set_only_password(struct user *user, struct str password); /* Empty for `nopass`. */
 bool is_one_word(struct str text);
+/* NULL, or why a user cannot have this name. */
+const char *user_name_fault(struct str name);
+
+/* How files spell the empty name. */
+#define EMPTY_USER_NAME "\"\""
 
 /* user_text.c. Each appends words that have spaces between them. */
 enum { USER_FLAGS_MAX = 3 };

@@ -22,9 +22,9 @@ void selector_print_keys(const struct selector *selector, struct buf *out) {
     static const char *const signs[] = {[RIGHT_READ] = "%R~", [RIGHT_WRITE] = "%W~", [RIGHTS_ALL] = "~"};
     if (selector->all_keys) add_word(out, "~", STR("*"));
     VEC_EACH (pattern, &selector->keys) {
-        /* "~*" would be read back as allkeys, which no pattern may follow. */
-        bool ambiguous = pattern->value == RIGHTS_ALL && STR_IS(pattern->text, "*") &&
-                         pattern + 1 < selector->keys.items + selector->keys.count;
+        /* "~*" would be read back as allkeys, which goes with no other pattern. */
+        bool ambiguous =
+            pattern->value == RIGHTS_ALL && STR_IS(pattern->text, "*") && selector->keys.count > 1;
         add_word(out, ambiguous ? "%RW~" : signs[pattern->value], pattern->text);
     }
 }

@@ -1,5 +1,7 @@
 #include "store/engine/parcel.h"
 
+#include "store/access/monitor.h"
+
 static void on_arrival(struct task *task) {
     struct parcel *parcel = CONTAINER_OF(task, struct parcel, arrival);
     link_append(&parcel->caller.desk->parcels, &parcel->queued);
@@ -19,6 +21,7 @@ void parcel_admit_next(struct desk *desk, struct batch *batch) {
         step->argv = item->argv;
         step->argc = item->argc;
         step->db_index = (uint16_t)item->db_index;
+        if (UNLIKELY(monitor_is_on())) monitor_admit_line(batch, batch->steps.count - 1);
     }
     batch_end_share(batch, &parcel->caller);
     batch->for_owners = true;

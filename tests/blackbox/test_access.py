@@ -11,7 +11,7 @@ from support.server import REDIS, Gyre
 
 USERS = ("user ann on >secret ~app:* +@read (+set %W~log:*)\n"
          "user bob on nopass resetchannels &news +subscribe\n")
-AWKWARD_RULES = ["on", "~a\"b", "~c'd", "~e\\f", "~\xe9", "%R~*", "%W~*", "~g", "(\"~h)\" \"~i\\\"\" +get)", "()"]
+AWKWARD_RULES = ["on", "~a\"b", "~c'd", "~e\\f", "~\xe9\xa0", "%R~*", "%W~*", "~g", "(\"~h)\" \"~i\\\"\" +get)", "()"]
 
 
 def write(path, content):
