@@ -11,6 +11,7 @@ import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable, Sequence
 
 import suites
 from harness import machine, report
@@ -26,6 +27,7 @@ class Suite:
     name: str
     title: str
     cases: list[Case]
+    summary: Callable[[Sequence[report.Result]], str] | None  # In place of the usual tables.
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -73,7 +75,8 @@ def selected_suites(filters: list[str], quick: bool) -> list[Suite]:
         cases = [case for case in module.CASES
                  if wanted(name, case) and case.available() and (case.in_quick or not quick)]
         if cases:
-            selected.append(Suite(name, (module.__doc__ or name).splitlines()[0].rstrip("."), cases))
+            title = (module.__doc__ or name).splitlines()[0].rstrip(".")
+            selected.append(Suite(name, title, cases, getattr(module, "summary", None)))
     return selected
 
 
@@ -121,8 +124,8 @@ def run_all(options: argparse.Namespace, selected: list[Suite]) -> int:
         for suite in selected:
             measured = run_suite(runner, suite, options.markdown)
             results += measured
-            tables = report.as_markdown(measured, command_line(suite, options))
-            if options.markdown:
+            tables = report.as_markdown(measured, command_line(suite, options), suite.summary)
+            if options.markdown or suite.summary:
                 print(f"\n## {suite.title}\n\n{tables}")
             if options.write_docs and len(measured) == len(suite.cases):
                 report.write_to_page(suite.name, suite.title, tables)

@@ -49,6 +49,7 @@ class Case(abc.ABC):
     rounds: int | None = None  # At most this many.
     in_quick: bool = True
     with_peers: bool = True  # False for what only Gyre can do.
+    only_peer: str = ""  # How its name begins, if the others lack a command.
 
     @abc.abstractmethod
     def measure(self, trial: Trial) -> Sample:

@@ -18,6 +18,7 @@ class Load:
     connections: int = 50
     pipeline: int = 64
     count: int = 0  # If set, this many requests are sent, however long they take.
+    limit_s: float = 0  # Unless they take longer than this.
     fresh: bool = False  # Every request is newly drawn, instead of coming from a pool that repeats.
     misses: bool = False  # Nils and empty arrays are expected.
     greeting: str = ""  # Sent first on each connection: HELLO 3, SUBSCRIBE.
@@ -31,8 +32,8 @@ class Load:
                                "--pool", 0 if self.fresh else pool, "--seed", seed]
         if self.count:
             words += ["--requests", self.count]
-        elif seconds:
-            words += ["--milliseconds", max(1, round(seconds * 1000))]
+        if limit_s := self.limit_s if self.count else seconds:
+            words += ["--milliseconds", max(1, round(limit_s * 1000))]
         if self.misses:
             words += ["--allow-misses"]
         if self.tls:

@@ -2,7 +2,7 @@
 import itertools
 import re
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Callable, Sequence
 
 from harness import machine
 from harness.cases import Case, Sample
@@ -70,9 +70,12 @@ def detail_table(results: Sequence[Result]) -> str:
     return table([["case", "server", *headings], *rows]) if rows else ""
 
 
-def as_markdown(results: Sequence[Result], command: str) -> str:
+def as_markdown(results: Sequence[Result], command: str, summary: Callable[[Sequence[Result]], str] | None = None) -> str:
+    heading = f"`{command}` on {machine.description()}."
+    if summary:
+        return f"{heading}\n\n{summary(results)}"
     groups = [list(group) for _, group in itertools.groupby(results, lambda result: result.case.unit)]
-    return "\n\n".join([f"`{command}` on {machine.description()}.", *map(summary_table, groups),
+    return "\n\n".join([heading, *map(summary_table, groups),
                         "<details><summary>Further figures</summary>",
                         *filter(None, map(detail_table, groups)), "</details>"])
 

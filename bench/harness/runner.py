@@ -78,7 +78,7 @@ class Runner:
 
     def products(self, case: Case) -> list[Product]:
         gyre = self.plan.gyre
-        peers = self.plan.peers if case.with_peers else []
+        peers = [peer for peer in self.plan.peers if case.with_peers and peer.name.startswith(case.only_peer)]
         if peers and case.own_peer:
             peers = [case.own_peer()]
         products = [gyre, *peers] if gyre else [*peers]

@@ -1,0 +1,100 @@
+"""Turns rows into cases, and times them."""
+import time
+from dataclasses import KW_ONLY, dataclass, replace
+
+from harness import Case, Load, Peer, Sample, Server, Trial
+from harness.machine import Failure
+from harness.server import Data, Role
+from harness.targets import Figures
+from suites.commands.model import TENFOLD, Family, Row, Size
+from support.client import Client  # type: ignore[import]
+
+SHARE_OF_ROUND = 0.25
+WORK_PER_SECOND = 40_000_000  # More than any server does.
+REQUEST_WORK = 25
+PIPELINE_MAX, CONNECTIONS_MAX = 48, 20
+IN_COPY = "SELECT 1"
+ONLY_IN_REDIS = {"DELEX", "DIGEST", "INCREX", "XACKDEL", "XCFGSET", "XDELEX", "XIDMPRECORD", "XNACK"}
+
+
+class EveryLayout(Peer):
+    """With one shard too."""
+
+    def met(self, figures: Figures) -> bool | None:
+        one, peer, several = figures.best(Role.ONE_SHARD), figures.best(Role.PEER), super().met(figures)
+        return several and (not one or not peer or one / peer >= self.ratio)
+
+    def needs(self, role: Role) -> bool:
+        return role is Role.ONE_SHARD
+
+
+def cpu_once_idle(server: Server) -> float:
+    """Servers free memory after they reply, and that belongs to the command that caused it."""
+    window_s, now = 0.002, server.cpu_seconds()
+    while True:
+        time.sleep(window_s)
+        before, now = now, server.cpu_seconds()
+        if now - before < window_s / 10:
+            return now
+
+
+@dataclass(frozen=True)
+class Timed(Case):
+    """Requests per second of server CPU, for a short time or until load.count have been sent."""
+    load: Load
+    _: KW_ONLY
+    work: int
+    size: str
+    copying: Data = ()
+    rounds: int | None = 1
+
+    def prepare(self, server: Server) -> None:
+        with Client(("127.0.0.1", server.port)) as client:
+            client.pipeline([IN_COPY.split(), ["FLUSHDB", "SYNC"]])
+        for step in self.copying:
+            with server.load(step) as running:
+                running.run()
+
+    def measure(self, trial: Trial) -> Sample:
+        server, seconds = trial.server, trial.seconds * SHARE_OF_ROUND
+        count = min(self.load.count, max(2, int(seconds * WORK_PER_SECOND / (self.work + REQUEST_WORK))))
+        self.prepare(server)
+        if "RESTORE" in self.load.request:
+            return self.measure_restore(server, count // 10 + 1)
+        load = replace(self.load, count=count, limit_s=seconds)
+        with server.load(load, seed=trial.seed) as running, trial.profiled():
+            before = cpu_once_idle(server)
+            requests = running.run().requests
+            return Sample(requests / (cpu_once_idle(server) - before))
+
+    def measure_restore(self, server: Server, count: int) -> Sample:
+        """The load generator sends only text."""
+        payload = server.command("DUMP", str(self.load.request).split()[1])
+        commands = [["RESTORE", f"restored/{i}", 0, payload] for i in range(count)]
+        with Client(("127.0.0.1", server.port)) as client:
+            client(*IN_COPY.split())
+            before = cpu_once_idle(server)
+            if (replies := set(client.pipeline(commands))) != {"OK"}:
+                raise Failure(f"RESTORE: {replies}")
+            return Sample(count / (cpu_once_idle(server) - before))
+
+
+def case_of(family: Family, row: Row, size: Size) -> Timed:
+    work = max(row.work, size.items // family.items_per_work * row.whole)
+    pipeline = max(1, min(PIPELINE_MAX, 4096 // work))
+    connections = max(1, min(CONNECTIONS_MAX, 40_000 // (work * pipeline)))
+    most = size.keys if row.takes_key else size.keys * size.items // (2 * row.takes) if row.takes else 10**9
+    load = Load(family.expand(row.request, size), connections, pipeline, count=most, misses=row.misses,
+                greeting=IN_COPY if row.on_copy else "")
+    copying = [family.step("COPY $each_key $same_key DB 1", size)]
+    copying += [replace(family.step(row.before, size), greeting=IN_COPY)] if row.before else []
+    title = " ".join(filter(None, [row.commands[0][0], row.note]))
+    one_shard = size.name == TENFOLD
+    return Timed(f"{title}, {family.name}, {size.name}", load, work=work, size=size.name, data=family.data(size),
+                 copying=tuple(copying) if row.on_copy else (), shards=1 if one_shard else 2,
+                 target=Peer(1) if one_shard else EveryLayout(1), in_quick=not one_shard,
+                 only_peer="Redis" if row.commands[0][0] in ONLY_IN_REDIS else "")
+
+
+def cases_of(family: Family) -> list[Timed]:
+    return [case_of(family, row, size) for size in family.sizes for row in family.rows if row.suits(size)]
