@@ -12,7 +12,9 @@ SSL *tls_connect(int fd) {
     static SSL_CTX *context;
     if (!context) context = SSL_CTX_new(TLS_client_method());
     SSL *ssl = SSL_new(context);
-    check(ssl && SSL_set_fd(ssl, fd) && SSL_connect(ssl) == 1, "the TLS handshake failed");
+    /* OpenSSL's own first choice, named so that a host's configuration does not change what is measured. */
+    check(ssl && SSL_set1_groups_list(ssl, "X25519:P-256"), "cannot start OpenSSL");
+    check(SSL_set_fd(ssl, fd) && SSL_connect(ssl) == 1, "the TLS handshake failed");
     SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
     return ssl;
 }
