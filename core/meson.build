@@ -34,6 +34,7 @@ sources += files(
   'memory/holes.c',
   'memory/memory.c',
   'memory/pool.c',
+  'memory/spares.c',
   'order/gate.c',
   'order/order.c',
   'resp/output.c',

@@ -38,6 +38,10 @@ static inline bool socket_reads(const struct socket *socket) {
     return socket->input_mode != INPUT_OFF && !socket->closing && !socket->ended;
 }
 
+/* What a single read takes if the socket has no room for it. Those bytes are copied, so they should be few.
+ */
+enum { SINGLE_READ_BYTES = 4096 };
+
 static inline struct iovec socket_room(struct socket *socket) {
     return socket->input_mode == INPUT_ONCE ? socket->events->room(socket) : (struct iovec){0};
 }

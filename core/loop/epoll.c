@@ -93,7 +93,8 @@ static void take_input(struct poller *poller, struct socket *socket) {
     }
     struct iovec room = socket_room(socket);
     if (!room.iov_len)
-        room = (struct iovec){poller->input, socket->input_mode == INPUT_ONCE ? READ_BYTES / 4 : READ_BYTES};
+        room =
+            (struct iovec){poller->input, socket->input_mode == INPUT_ONCE ? SINGLE_READ_BYTES : READ_BYTES};
     ssize_t len = recv(socket->fd, room.iov_base, room.iov_len, MSG_DONTWAIT);
     if (len < 0 && errno == EAGAIN) return;
     socket_report_received(socket, (struct str){room.iov_base, (size_t)MAX(len, 0)});

@@ -163,7 +163,8 @@ static void arm_input(struct uring *u, struct socket *socket) {
     if (socket->events->accepted)
         io_uring_prep_multishot_accept(sqe, socket->fd, NULL, NULL, SOCK_CLOEXEC);
     else if (socket->input_mode == INPUT_ONCE)
-        io_uring_prep_recv(sqe, socket->fd, room.iov_base, MIN(room.iov_len, (size_t)INT32_MAX), 0);
+        io_uring_prep_recv(sqe, socket->fd, room.iov_base,
+                           room.iov_len ? MIN(room.iov_len, (size_t)INT32_MAX) : SINGLE_READ_BYTES, 0);
     else
         io_uring_prep_recv_multishot(sqe, socket->fd, NULL, 0, 0);
     if (!socket->events->accepted && !room.iov_len) {

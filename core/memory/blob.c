@@ -1,5 +1,7 @@
 #include "core/memory/blob.h"
 
+#include "core/memory/spares.h"
+
 #define BORROWER UINT64_C(1)
 #define KEEPER (UINT64_C(1) << 32)
 
@@ -20,7 +22,9 @@ struct blob *blob_new(size_t len) {
 }
 
 struct blob *blob_new_buffer(size_t room) {
-    return start(mem_realloc_buffer(NULL, sizeof(struct blob) + room), MIN(room, BLOB_LEN_MAX), BORROWER);
+    size_t size = sizeof(struct blob) + room;
+    void *spare = UNLIKELY(size >= SPARE_BYTES_MIN) ? spares_take(size) : NULL;
+    return start(spare ? spare : mem_realloc_buffer(NULL, size), MIN(room, BLOB_LEN_MAX), BORROWER);
 }
 
 /* Relaxed: the caller is a holder already, so the count cannot reach zero meanwhile. */
@@ -54,6 +58,12 @@ void blob_return(struct blob *blob) {
 
 static bool is_shared(struct blob *blob) {
     return atomic_load_explicit(&blob->holders, memory_order_acquire) != KEEPER;
+}
+
+void blob_release_for_reuse(struct blob *blob) {
+    if (is_shared(blob)) return blob_release(blob);
+    mem_set_aside(MEM_BUFFERS, (int64_t)mem_size(blob));
+    spares_give(blob, blob->len);
 }
 
 struct blob *blob_move(struct mover *mover, struct blob *blob) {

@@ -20,6 +20,8 @@ struct blob {
 struct blob *blob_new(size_t len);
 struct blob *blob_hold(struct blob *blob);
 void blob_release(struct blob *blob);
+/* The same, for one whose place a buffer has taken: its block may serve as the next buffer. */
+void blob_release_for_reuse(struct blob *blob);
 /* Uninitialised, and borrowed by the caller. */
 struct blob *blob_new_buffer(size_t room);
 struct blob *blob_borrow(struct blob *blob);

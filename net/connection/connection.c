@@ -153,6 +153,12 @@ static void admit_protocol_error(struct connection *c, struct batch *batch, cons
     c->caller.quitting = true;
 }
 
+/* A client may be so quick that its large arguments are always whole before anyone looks. */
+static NOINLINE void note_large_arguments(struct connection *c, const struct request *request) {
+    for (int i = 0; i < request->argc && !c->tls; i++)
+        if (request->argv[i].len >= LARGE_ARGUMENT_BYTES) c->single_reads_left = SINGLE_READS_AFTER;
+}
+
 static void admit_commands(struct connection *c, struct batch *batch) {
     struct caller *caller = &c->caller;
     struct str unread = input_unread(&c->input);
@@ -166,6 +172,7 @@ static void admit_commands(struct connection *c, struct batch *batch) {
             if (status == REQUEST_BROKEN) admit_protocol_error(c, batch, request.error);
             break;
         }
+        if (UNLIKELY(request.len >= LARGE_ARGUMENT_BYTES)) note_large_arguments(c, &request);
         if (LIKELY(request.argc)) verdict = batch_admit(batch, caller, request.argv, request.argc);
         if (UNLIKELY(verdict == NOT_YET || verdict == ONLY_ALONE)) break;
         unread.ptr += request.len;

@@ -3,6 +3,7 @@
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "core/memory/holes.h"
+#include "core/memory/spares.h"
 #include "net/connection/connection.h"
 #include "net/server/client_budget.h"
 #include "store/memory/repack.h"
@@ -51,6 +52,7 @@ static void on_tick(struct timer *timer) {
     client_budget_check();
     if (busy) return;
     loop_rest(worker->loop);
+    spares_free();
     mem_collect();
 }
 

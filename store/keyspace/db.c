@@ -265,8 +265,9 @@ static NOINLINE struct entry *set_long_string(const struct key *key, uint32_t *s
     const struct caller *caller = key->call->caller;
     void *blob =
         text.len >= ADOPTED_LEN_MIN && caller && caller->input ? blob_adopt(caller->input, text) : NULL;
-    struct blob *reusable = blob ? NULL : string_blob(old);
+    struct blob *reusable = string_blob(old);
     if (old && !reusable) entry_release_value(key->db->shard, old);
+    if (blob && reusable) blob_release_for_reuse(reusable);
     if (!blob) {
         blob = reusable ? blob_resize(reusable, text.len, 0) : blob_new(text.len);
         copy_bytes(((struct blob *)blob)->bytes, text.ptr, text.len);

@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
+from blackbox.process import memory, unsanitized
 from support.client import eventually
 from support.resp import Error
-from support.server import REDIS
+from support.server import REDIS, Gyre
 
 MB = 1 << 20
 OOM = "OOM command not allowed when used memory > 'maxmemory'."
@@ -322,3 +323,17 @@ def test_values_freed_in_slices_are_counted(client):
     assert figure(client, "lazyfreed_objects") == 1
     client("CONFIG", "RESETSTAT")
     assert figure(client, "lazyfreed_objects") == 0
+
+
+@unsanitized
+@pytest.mark.gyre_only
+def test_large_values_overwritten_through_another_thread_reuse_their_memory():
+    keys = range(400)
+    with Gyre(shards=2) as server:
+        first, second = server.connect(), server.connect()
+        assert all(first("SET", key, b"%4d" % key * 25000) == "OK" for key in keys)
+        before = memory(server)
+        # Every other one, so that the first thread's pages cannot simply be given back.
+        assert all(second("SET", key, b"%-4d" % key * 25000) == "OK" for key in keys[::2])
+        assert memory(server) - before < 10 * MB
+        assert all(first("GET", key) == (b"%4d" if key % 2 else b"%-4d") % key * 25000 for key in keys)
