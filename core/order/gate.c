@@ -11,15 +11,15 @@ struct member {
     bool drained;
 };
 
-struct job {
+struct awaited_job {
+    struct gate_job job;
     void (*run)(void *context);
     void *context;
     sem_t done;
-    struct job *next;
 };
 
 static struct {
-    _Atomic(struct job *) jobs;
+    _Atomic(struct gate_job *) jobs;
     atomic_bool closed;
     atomic_int drained_count;
     int thread_count;
@@ -51,21 +51,33 @@ void gate_close(void) {
 
 bool gate_is_closed(void) { return atomic_load(&gate.closed); }
 
-void gate_run_and_wait(void (*run)(void *context), void *context) {
-    struct job job = {.run = run, .context = context};
-    sem_init(&job.done, 0, 0);
-    while (!atomic_compare_exchange_weak(&gate.jobs, &job.next, &job)) continue;
+void gate_post(struct gate_job *job) {
+    if (atomic_exchange(&job->is_posted, true)) return;
+    job->next = NULL;
+    while (!atomic_compare_exchange_weak(&gate.jobs, &job->next, job)) continue;
     gate_close();
-    while (sem_wait(&job.done)) continue;
-    sem_destroy(&job.done);
+}
+
+static void run_awaited(struct gate_job *job) {
+    struct awaited_job *awaited = CONTAINER_OF(job, struct awaited_job, job);
+    awaited->run(awaited->context);
+    sem_post(&awaited->done);
+}
+
+void gate_run_and_wait(void (*run)(void *context), void *context) {
+    struct awaited_job awaited = {{run_awaited}, run, context};
+    sem_init(&awaited.done, 0, 0);
+    gate_post(&awaited.job);
+    while (sem_wait(&awaited.done)) continue;
+    sem_destroy(&awaited.done);
 }
 
 void gate_run_jobs(void) {
     /* One at a time, since a job may itself wait for the next. */
-    for (struct job *job; (job = atomic_load(&gate.jobs));) {
+    for (struct gate_job *job; (job = atomic_load(&gate.jobs));) {
         if (!atomic_compare_exchange_strong(&gate.jobs, &job, job->next)) continue;
-        job->run(job->context);
-        sem_post(&job->done);
+        atomic_store(&job->is_posted, false);
+        job->run(job);
     }
 }
 

@@ -15,6 +15,14 @@ bool gate_is_closed(void);
  * gate opens. */
 bool gate_pass(int thread, void (*alone)(void *context), void *context);
 
+struct gate_job {
+    void (*run)(struct gate_job *job);
+    struct gate_job *next;
+    atomic_bool is_posted;
+};
+
+/* From any thread: has the job run once, soon, while all other threads that have a loop are stopped. */
+void gate_post(struct gate_job *job);
 /* From a thread that has no loop: runs the job on one that has, while all the others are stopped. */
 void gate_run_and_wait(void (*run)(void *context), void *context);
 /* For alone work that waits on such a thread: runs the jobs that are waiting, now. */

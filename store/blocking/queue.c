@@ -159,6 +159,14 @@ bool waiter_give_up(struct call *c, struct waiter *waiter, const char *error) {
     return true;
 }
 
+void waiters_give_up_all(struct call *c, const char *error) {
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++)
+        for (int index = 0; index < db_count(); index++) waiters_note_all_written(c, &shard->dbs[index]);
+    VEC_EACH (queue, &c->lane->written_queues)
+        LINK_EACH (link, &(*queue)->waiters)
+            waiter_give_up(c, CONTAINER_OF(link, struct wait_link, link)->waiter, error);
+}
+
 static bool all_in_hand(const struct call *c, const struct waiter *waiter) {
     if (!waiter->filtered.hashes.count) return true;
     return c->meeting && c->meeting->member_count == shard_count;

@@ -6,6 +6,7 @@
 #include "store/engine/desk.h"
 #include "store/engine/hold.h"
 #include "store/exec/stats.h"
+#include "store/history/history.h"
 
 static _Atomic int64_t blocked_count;
 
@@ -25,6 +26,7 @@ static void deliver(struct waiter *waiter) {
     if (!waiter->step.muted)
         output_take(&caller->replies, &waiter->reply, 0, waiter->reply.len, &(size_t){0});
     caller->wrote_mark = MAX(caller->wrote_mark, waiter->mark);
+    caller->wrote_offset = history_offset();
     hold_replies(caller, first_byte, waiter->mark);
     loop_clear_timer(waiter->loop, &waiter->timer);
     caller->waiter = NULL;

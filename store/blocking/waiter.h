@@ -58,6 +58,8 @@ void waiter_retry(struct call *c, struct waiter *waiter);
 /* Ends the wait as a time-out would, or with this error. False if it had ended already. */
 bool waiter_give_up(struct call *c, struct waiter *waiter, const char *error);
 
+void waiters_give_up_all(struct call *c, const char *error);
+
 /* waiter.c */
 void waiters_init(void);
 int64_t waiters_count(void);

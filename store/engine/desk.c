@@ -39,6 +39,7 @@ void engine_init(int count) {
     command_adopt_internal(&chores_command);
     transactions_init();
     recall_init();
+    parcels_init();
     waiters_init();
     shards_init(count);
     budget_init();
@@ -192,6 +193,8 @@ static void finish(struct task *task) {
     batch->steps.count = batch->shares.count = batch->parts.count = 0;
     batch->stamp = (struct stamp){0};
     batch->mark = 0;
+    batch->stream_offset = 0;
+    if (batch->passing_journal.len) output_reset(&batch->passing_journal);
     batch->for_owners = false;
     arena_reset(&batch->arena);
     if (batch->routes.capacity > KEPT_OPS_MAX) VEC_FREE(&batch->routes);

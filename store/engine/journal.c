@@ -2,11 +2,21 @@
 
 #include "store/engine/outlet.h"
 
-journal_reader *journal_reader_in_use;
+struct journal_readers journal_readers;
 
-void journal_set_reader(journal_reader *reader) {
-    journal_reader_in_use = reader;
-    outlet_use(OUTLET_JOURNAL, reader != NULL);
+static void note_readers(void) {
+    journal_readers.any = journal_readers.log || journal_readers.history;
+    outlet_use(OUTLET_JOURNAL, journal_readers.any);
+}
+
+void journal_set_log_reader(journal_log_reader *reader) {
+    journal_readers.log = reader;
+    note_readers();
+}
+
+void journal_set_history_reader(journal_history_reader *reader) {
+    journal_readers.history = reader;
+    note_readers();
 }
 
 void journal_record(struct lane *lane, int db_index, const struct str *argv, size_t argc) {
@@ -14,9 +24,16 @@ void journal_record(struct lane *lane, int db_index, const struct str *argv, siz
     *VEC_PUSH(&lane->records) = (struct journal_record){lane->journal.len, db_index};
 }
 
+void journal_record_passing(struct lane *lane, int db_index, const struct str *argv, size_t argc) {
+    if (!journal_readers.history) return;
+    journal_record(lane, db_index, argv, argc);
+    lane->records.items[lane->records.count - 1].is_passing = lane->has_passing_records = true;
+}
+
 struct merger {
     struct output *out;
     int db_index;
+    bool skips_passing;
 };
 
 static void select_db(struct merger *m, int db_index) {
@@ -36,7 +53,10 @@ static void merge_step(struct merger *m, const struct step *step, struct lane *c
     for (int i = 0; i < count; i++) {
         struct lane *lane = route[i];
         const struct result *result = &lane->results.items[lane->next_result];
-        records += result->records_end - records_start(lane, lane->next_result++);
+        uint32_t start = records_start(lane, lane->next_result++);
+        records += result->records_end - start;
+        for (uint32_t at = start; UNLIKELY(m->skips_passing) && at < result->records_end; at++)
+            records -= lane->records.items[at].is_passing;
         split_changed |= step->form == STEP_SPLIT && result->changed;
     }
     if (!records && !split_changed) return;
@@ -48,6 +68,7 @@ static void merge_step(struct merger *m, const struct step *step, struct lane *c
         struct lane *lane = route[i];
         for (; lane->next_record < records_start(lane, lane->next_result); lane->next_record++) {
             const struct journal_record *record = &lane->records.items[lane->next_record];
+            if (UNLIKELY(record->is_passing) && m->skips_passing) continue;
             size_t start = lane->next_record ? record[-1].end : 0;
             select_db(m, record->db_index);
             output_raw(m->out, (struct str){lane->journal.bytes + start, record->end - start});
@@ -60,8 +81,8 @@ static void merge_step(struct merger *m, const struct step *step, struct lane *c
     if (wrapped) output_raw(m->out, STR("*1\r\n$4\r\nEXEC\r\n"));
 }
 
-void journal_merge(struct batch *batch) {
-    struct merger merger = {&batch->front.journal, -1};
+static void merge_batch(struct batch *batch, struct output *out, bool skips_passing) {
+    struct merger merger = {out, -1, skips_passing};
     struct lane *const *route = batch->routes.items;
     const struct step *step = batch->steps.items;
     VEC_EACH (share, &batch->shares) {
@@ -75,9 +96,28 @@ void journal_merge(struct batch *batch) {
             share->wrote |= merger.out->len != len_before && !(step->command->flags & CMD_READONLY);
         }
     }
-    VEC_EACH (part, &batch->parts) CONTAINER_OF(*part, struct lane, part)->next_result = 0;
+    VEC_EACH (part, &batch->parts) {
+        struct lane *lane = CONTAINER_OF(*part, struct lane, part);
+        lane->next_result = lane->next_record = 0;
+    }
+    batch->journal_last_db = merger.db_index;
+}
+
+void journal_merge(struct batch *batch) {
+    bool has_passing = false;
+    VEC_EACH (part, &batch->parts) {
+        struct lane *lane = CONTAINER_OF(*part, struct lane, part);
+        has_passing |= lane->has_passing_records;
+        lane->has_passing_records = false;
+    }
+    if (!has_passing || journal_readers.log) merge_batch(batch, &batch->front.journal, has_passing);
+    if (has_passing) merge_batch(batch, &batch->passing_journal, false);
 }
 
 void journal_publish(struct batch *batch) {
-    batch->mark = journal_reader_in_use((struct str){batch->front.journal.bytes, batch->front.journal.len});
+    struct str commands = {batch->front.journal.bytes, batch->front.journal.len};
+    if (journal_readers.log) batch->mark = journal_readers.log(commands);
+    if (batch->passing_journal.len) commands = (struct str){batch->passing_journal.bytes, batch->passing_journal.len};
+    if (journal_readers.history)
+        batch->stream_offset = journal_readers.history((struct journal_entry){commands, batch->journal_last_db}, batch->mark);
 }

@@ -86,4 +86,10 @@ void effect_aside_in(const struct key *key, const struct str *argv, size_t argc)
     journal_record(key->call->lane, key->db->index, argv, argc);
 }
 
+bool effects_are_passed_on = true;
+
+void effect_pass_on(struct call *c) {
+    if (effects_are_passed_on) journal_record_passing(c->lane, c->db_index, c->argv, (size_t)c->argc);
+}
+
 bool effects_recorded(void) { return journal_is_on(); }

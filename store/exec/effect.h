@@ -51,6 +51,11 @@ void effect_aside(struct call *c, const struct str *argv, size_t argc);
 void effect_aside_in(const struct key *key, const struct str *argv, size_t argc);
 void effect_expired(const struct key *key, enum event_class class, const char *event);
 
+/* The command changed nothing, but replicas repeat it for their own clients. */
+void effect_pass_on(struct call *c);
+/* Cleared by whatever takes messages to the other servers in its own way. */
+extern bool effects_are_passed_on;
+
 bool effects_recorded(void);
 
 /* Any key may have changed. Every shard is in hand. */

@@ -2,10 +2,10 @@
 
 #include "core/base/clock.h"
 #include "core/config/info.h"
-#include "store/engine/rules.h"
 #include "store/exec/stats.h"
+#include "store/keyspace/custody.h"
 
-enum { SLICE_US = 100, RUNS_PER_ROUND = 4 };
+enum { SLICE_US = 100, RUNS_PER_ROUND = 4, LOOK_AGAIN_MS = 1000 };
 
 static bool expiry_enabled = true;
 static VEC(chore *) other_chores;
@@ -55,6 +55,11 @@ void chores_free_garbage(struct shard *shard) {
 static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t hash) {
     const struct entry *entry = db_entry_at(&db->keys, ref);
     struct key key = {entry_key(entry), hash, db, c};
+    /* A stream's own chores change nothing that a primary speaks of. */
+    if (!key_is_in_our_custody(key.name) && (entry->kind != KIND_STREAM || entry_expired(entry, c->now_ms))) {
+        due_index_note(&db->keys.due, ref, c->now_ms + LOOK_AGAIN_MS);
+        return;
+    }
     if (entry_expired(entry, c->now_ms)) {
         db_expire(&key);
         stats_add(c->stats, STAT_EXPIRED_UNREAD_KEYS, 1);
@@ -98,7 +103,7 @@ static void expire_runs(struct call *c, struct db *db) {
 static struct db *most_due(struct shard *shard, int64_t *at_ms) {
     struct db *found = NULL;
     *at_ms = DEADLINE_NONE;
-    bool suspended = rules_now() & (1U << RULE_LOADING | 1U << RULE_PAUSE);
+    bool suspended = data_stands_still();
     for (int i = 0; expiry_enabled && !suspended && i < db_count(); i++) {
         int64_t earliest_ms = due_index_earliest(&shard->dbs[i].keys.due);
         if (earliest_ms >= *at_ms) continue;

@@ -1,6 +1,6 @@
 #include "store/keyspace/db.h"
 
-#include "store/engine/rules.h"
+
 #include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/effect.h"
@@ -10,6 +10,7 @@
 #include "store/keyspace/shard.h"
 #include "store/memory/usage.h"
 #include "store/persist/capture.h"
+#include "store/keyspace/custody.h"
 
 /* Below this, copying a value into the reply costs less than one more piece for the kernel to gather. */
 enum { SPLICED_LEN_MIN = 4096 };
@@ -68,9 +69,8 @@ struct entry *db_find_raw(const struct db *db, struct str name, uint64_t hash) {
     return entry;
 }
 
-/* During CLIENT PAUSE a read treats the key as absent, and leaves it. */
 static NOINLINE void expire_on_sight(const struct key *key) {
-    if (!(rules_now() & 1U << RULE_PAUSE) || key->call->command->flags & CMD_WRITE) db_expire(key);
+    if (call_may_expire(key->call, key->name)) db_expire(key);
 }
 
 static ALWAYS_INLINE uint32_t *find_live_slot(const struct key *key, struct table_probe *probe,

@@ -6,6 +6,7 @@
 #include "store/keyspace/watch.h"
 #include "store/persist/capture.h"
 #include "store/search/hooks.h"
+#include "store/keyspace/custody.h"
 
 /* A database that was flushed and is being freed. */
 struct dropped_keys {
@@ -56,7 +57,8 @@ uint64_t keyspace_scan(struct call *c, uint64_t cursor, size_t count, keyspace_v
 }
 
 const struct entry *keyspace_random(struct call *c) {
-    for (size_t size; (size = keyspace_size(c, c->db_index));) {
+    enum { KEPT_EXPIRED_DRAWS_MAX = 100 };
+    for (size_t size, kept = 0; (size = keyspace_size(c, c->db_index));) {
         struct db *db = db_of(c, 0, c->db_index);
         size_t drawn = random_below(size);
         for (int i = 1; drawn >= db->keys.table.count; i++) {
@@ -65,7 +67,10 @@ const struct entry *keyspace_random(struct call *c) {
         }
         const struct entry *entry = db_entry_at(&db->keys, table_random(&db->keys.table));
         if (!entry_expired(entry, c->now_ms)) return entry;
-        db_expire(&(struct key){entry_key(entry), hash_bytes(entry_key(entry)), db, c});
+        if (call_may_expire(c, entry_key(entry)))
+            db_expire(&(struct key){entry_key(entry), hash_bytes(entry_key(entry)), db, c});
+        else if (++kept == KEPT_EXPIRED_DRAWS_MAX)
+            return entry; /* They may all have expired. */
     }
     return NULL;
 }

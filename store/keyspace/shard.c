@@ -6,10 +6,12 @@
 #include "core/config/setting.h"
 #include "core/order/order.h"
 #include "store/exec/stats.h"
+#include "store/keyspace/custody.h"
 
 SETTING(databases, .name = "databases", .type = SETTING_INT, .min = 1, .max = UINT16_MAX, .initial = "16",
         .doc = "How many numbered databases there are.");
 
+struct custody custody;
 struct shard *shards;
 int shard_count;
 struct value_type value_types[KIND_LIMIT];

@@ -13,11 +13,16 @@
 #include "store/memory/ledger.h"
 #include "store/memory/policy.h"
 #include "store/memory/repack.h"
+#include "store/keyspace/custody.h"
 
 SETTING(
     maxmemory, .name = "maxmemory", .type = SETTING_BYTES, .min = 0, .max = INT64_MAX, .initial = "0",
     .flags = SETTING_LIVE, .apply = budget_apply,
     .doc = "The budget for data. 0 means none. Unless set, it is 80% of the cgroup's or the host's memory.");
+
+SETTING(replica_ignore_maxmemory, .name = "replica-ignore-maxmemory", .alias = "slave-ignore-maxmemory",
+        .type = SETTING_BOOL, .initial = "yes", .flags = SETTING_LIVE, .apply = budget_apply,
+        .doc = "Whether a replica leaves eviction to its primary. With no, the two may come to differ.");
 
 enum {
     DEFAULT_PERCENT = 80,
@@ -43,7 +48,10 @@ bool budget_is_strained(size_t waste) {
     return budget_limit() && mem_data_estimate() + waste > budget_limit() + budget_waste_allowed();
 }
 
-static bool is_suspended(void) { return rules_now() & (1U << RULE_LOADING | 1U << RULE_PAUSE); }
+static bool is_suspended(void) {
+    return data_stands_still() || custody.import_count ||
+           (custody.is_replica && setting_replica_ignore_maxmemory.number);
+}
 
 static bool may_evict(void) { return !is_suspended() && evict_is_possible(); }
 

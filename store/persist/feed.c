@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,10 +9,13 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/config/info.h"
-#include "store/engine/parcel.h"
+#include "store/engine/conveyor.h"
 #include "store/engine/rules.h"
+#include "store/exec/effect.h"
 #include "store/exec/reply.h"
+#include "store/keyspace/keyspace.h"
 #include "store/keyspace/shard.h"
+#include "store/persist/frame.h"
 #include "store/persist/log_reader.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/encode.h"
@@ -22,48 +24,44 @@
 enum {
     PARCEL_ITEMS = 2048,
     PARCEL_BYTES = 1 << 20,
-    PARCELS_PER_SHARD = 2,
     UNMAPPED_BEHIND_BYTES = 8 << 20, /* Pages of the file count as resident until they are dropped. */
     PROGRESS_INTERVAL_US = 2000000,
 };
 
-struct shipment {
-    struct parcel parcel;
-    struct arena arena;
-    const struct mapped_file *file;
-    struct shipment *next_spare;
-};
-
 struct feed {
     const struct mapped_file *file;
-    struct shipment *open;
+    struct conveyor conveyor;
+    bool only_verifies;
     size_t shipped_len, dropped_len;
     size_t reservable_bytes; /* A file cannot hold more keys than fit in it, whatever it says. */
-    bool in_order;           /* Otherwise the desks take turns. */
+    struct buf fault;
+    size_t fault_at;
 };
-
-static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t returned;
-    struct shipment *spares;
-    int out, next_desk;
-} dock = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
 static struct {
     struct counter started_us, total_bytes, loaded_bytes;
     int64_t logged_us;
 } progress;
 
-struct mapped_file mapped_file_open(const char *path) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+static VEC(__typeof__(void (*)(struct call *))) clearings;
+
+bool mapped_file_map(struct mapped_file *file, int fd, const char *name) {
     struct stat status;
-    if (fd < 0 || fstat(fd, &status)) log_and_exit("Cannot read %s: %m", path);
+    if (fstat(fd, &status)) return false;
     size_t len = (size_t)status.st_size;
     void *bytes = len ? mmap(NULL, len, PROT_READ, MAP_PRIVATE, fd, 0) : "";
-    if (bytes == MAP_FAILED) log_and_exit("Cannot read %s: %m", path);
+    if (bytes == MAP_FAILED) return false;
     if (len) madvise(bytes, len, MADV_SEQUENTIAL);
+    *file = (struct mapped_file){mem_dup(name, strlen(name) + 1), {bytes, len}};
+    return true;
+}
+
+struct mapped_file mapped_file_open(const char *path) {
+    struct mapped_file file;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !mapped_file_map(&file, fd, path)) log_and_exit("Cannot read %s: %m", path);
     close(fd);
-    return (struct mapped_file){mem_dup(path, strlen(path) + 1), {bytes, len}};
+    return file;
 }
 
 void mapped_file_close(struct mapped_file *file) {
@@ -71,101 +69,67 @@ void mapped_file_close(struct mapped_file *file) {
     mem_free(file->path);
 }
 
-__attribute__((noreturn)) static void fail(const struct mapped_file *file, size_t offset, const char *why) {
-    log_and_exit("Cannot load %s at offset %zu: %s", file->path, offset, why);
-}
-
-static struct shipment *shipment_of(const struct caller *caller) {
-    return CONTAINER_OF(caller, struct shipment, parcel.caller);
-}
-
-/* Every command here has its name at its place in the file. */
-static void on_failed(const struct call *c, const char *error) {
-    const struct mapped_file *file = shipment_of(c->caller)->file;
-    size_t at = (size_t)(c->argv[0].ptr - file->bytes.ptr);
-    /* Older versions of Redis go on using, and logging, a damaged HyperLogLog that newer ones refuse. */
-    if (strncmp(error, "INVALIDOBJ", strlen("INVALIDOBJ")) != 0) fail(file, at, error);
-    log_warning("Skipping the command in %s at offset %zu: %s", file->path, at, error);
-}
-
-static void on_applied(struct caller *caller) {
-    struct shipment *shipment = shipment_of(caller);
-    pthread_mutex_lock(&dock.lock);
-    shipment->next_spare = dock.spares;
-    dock.spares = shipment;
-    dock.out--;
-    pthread_cond_signal(&dock.returned);
-    pthread_mutex_unlock(&dock.lock);
-}
-
-static struct shipment *open_shipment(struct feed *feed) {
-    static const struct caller_hooks hooks = {.attend = on_applied, .failed = on_failed};
-    if (feed->open) return feed->open;
-    pthread_mutex_lock(&dock.lock);
-    while (dock.out > PARCELS_PER_SHARD * shard_count) pthread_cond_wait(&dock.returned, &dock.lock);
-    struct shipment *shipment = dock.spares ? dock.spares : mem_zalloc(sizeof *shipment);
-    dock.spares = shipment->next_spare;
-    pthread_mutex_unlock(&dock.lock);
-
-    shipment->parcel.caller =
-        (struct caller){.hooks = &hooks, .resp = 2, .authenticated = true, .replays = true};
-    shipment->parcel.items.count = 0;
-    shipment->file = feed->file;
-    arena_reset(&shipment->arena);
-    return feed->open = shipment;
-}
-
 static double percent_loaded(void) {
     return 100.0 * (double)counter_get(&progress.loaded_bytes) /
            (double)MAX(counter_get(&progress.total_bytes), 1);
 }
 
-static void note_progress(struct feed *feed, size_t at) {
+static void note_progress(const struct feed *feed, size_t at) {
     counter_add(&progress.loaded_bytes, (int64_t)(at - feed->shipped_len));
-    feed->shipped_len = at;
-    for (; feed->dropped_len + 2 * (size_t)UNMAPPED_BEHIND_BYTES < at;
-         feed->dropped_len += UNMAPPED_BEHIND_BYTES)
-        madvise((char *)feed->file->bytes.ptr + feed->dropped_len, UNMAPPED_BEHIND_BYTES, MADV_DONTNEED);
     if (clock_unix_us() - progress.logged_us < PROGRESS_INTERVAL_US) return;
     progress.logged_us = clock_unix_us();
     log_notice("Loading: %.0f%%", percent_loaded());
 }
 
+static struct arena *arena_of(struct feed *feed) { return &conveyor_open(&feed->conveyor)->arena; }
+
 static void ship(struct feed *feed, size_t at) {
-    note_progress(feed, at);
-    struct shipment *shipment = open_shipment(feed);
-    feed->open = NULL;
-    pthread_mutex_lock(&dock.lock);
-    dock.out++;
-    pthread_mutex_unlock(&dock.lock);
-    if (shipment->parcel.items.count)
-        parcel_post(&shipment->parcel, desks[feed->in_order ? 0 : dock.next_desk++ % shard_count]);
-    else
-        on_applied(&shipment->parcel.caller);
-}
-
-static bool is_full(const struct feed *feed, size_t at) {
-    return feed->open->parcel.items.count >= PARCEL_ITEMS || at - feed->shipped_len >= PARCEL_BYTES;
-}
-
-static void finish(struct feed *feed, size_t at) {
-    ship(feed, at);
-    pthread_mutex_lock(&dock.lock);
-    while (dock.out) pthread_cond_wait(&dock.returned, &dock.lock);
-    for (struct shipment *shipment; (shipment = dock.spares); mem_free(shipment)) {
-        dock.spares = shipment->next_spare;
-        VEC_FREE(&shipment->parcel.items);
-        arena_free(&shipment->arena);
+    if (feed->only_verifies) {
+        arena_reset(arena_of(feed));
+    } else {
+        note_progress(feed, at);
+        conveyor_ship(&feed->conveyor);
     }
-    pthread_mutex_unlock(&dock.lock);
+    feed->shipped_len = at;
+    for (; feed->dropped_len + 2 * (size_t)UNMAPPED_BEHIND_BYTES < at;
+         feed->dropped_len += UNMAPPED_BEHIND_BYTES)
+        madvise((char *)feed->file->bytes.ptr + feed->dropped_len, UNMAPPED_BEHIND_BYTES, MADV_DONTNEED);
 }
 
-static void add(struct feed *feed, size_t at, struct parcel_item item, int64_t db_index) {
-    if (UNLIKELY(db_index < 0 || db_index >= db_count()))
-        log_and_exit("Cannot load %s at offset %zu: it uses database %" PRId64 ", but `databases` is %d",
-                     feed->file->path, at, db_index, db_count());
+static bool is_full(struct feed *feed, size_t at) {
+    return conveyor_open(&feed->conveyor)->parcel.items.count >= PARCEL_ITEMS ||
+           at - feed->shipped_len >= PARCEL_BYTES;
+}
+
+static bool goes_well(const struct feed *feed) {
+    return !feed->fault.len && !atomic_load_explicit(&feed->conveyor.stopped, memory_order_relaxed);
+}
+
+/* Every command here has its name at its place in the file. */
+static bool finish(struct feed *feed, size_t at, struct buf *why) {
+    if (goes_well(feed)) ship(feed, at);
+    if (!conveyor_drain(&feed->conveyor)) {
+        feed->fault.len = 0;
+        buf_printf(&feed->fault, "%s", feed->conveyor.fault.ptr);
+        feed->fault_at = (size_t)(feed->conveyor.fault_at - feed->file->bytes.ptr);
+    }
+    bool whole = !feed->fault.len;
+    if (!whole)
+        buf_printf(why, "Cannot load %s at offset %zu: %s", feed->file->path, feed->fault_at, feed->fault.ptr);
+    conveyor_free(&feed->conveyor);
+    buf_free(&feed->fault);
+    return whole;
+}
+
+static bool has_database(struct feed *feed, int64_t db_index) {
+    if (LIKELY(db_index >= 0 && db_index < db_count())) return true;
+    buf_printf(&feed->fault, "it uses database %" PRId64 ", but `databases` is %d", db_index, db_count());
+    return false;
+}
+
+static void add(struct feed *feed, struct parcel_item item, int64_t db_index) {
     item.db_index = (int)db_index;
-    *VEC_PUSH(&feed->open->parcel.items) = item;
+    if (has_database(feed, db_index)) shipment_add(conveyor_open(&feed->conveyor), item);
 }
 
 /* The arguments of a step that loads a key: its place in the file, and its name. */
@@ -183,7 +147,8 @@ static void load_key(struct call *c) {
     if (db_find_raw(key.db, key.name, key.hash)) buf_printf(&why, "it appears twice");
     if (why.len || !rdb_store(&key, item->type, item->body, item->deadline_ms, &why))
         reply_errorf(c, "key '%.*s': %s", STR_FMT(str_head(key.name, ERR_QUOTE_MAX)), why.ptr);
-    search_note_loaded(&key);
+    else search_note_loaded(&key);
+ buf_free(&why);
 }
 
 static struct command load_key_command = {
@@ -202,121 +167,156 @@ static void reserve_keys(struct call *c) {
 static struct command reserve_keys_command = {.name = "reserve", .handler = reserve_keys};
 
 /* A step without keys runs on the shard of its desk, and the desks take turns. */
-static void reserve_on_every_shard(struct feed *feed, size_t at, const struct rdb_item *item) {
+static void reserve_on_every_shard(struct feed *feed, struct str place, const struct rdb_item *item) {
     enum { WORTH_RESERVING = 10000, KEY_BYTES_MIN = 4 };
     size_t count = MIN(item->key_count, feed->reservable_bytes / KEY_BYTES_MIN);
     if (count < WORTH_RESERVING) return;
     feed->reservable_bytes -= count * KEY_BYTES_MIN;
-    for (int i = 0; i < shard_count; i++) {
-        struct keys_to_expect *keys = arena_alloc(&open_shipment(feed)->arena, sizeof *keys);
-        *keys = (struct keys_to_expect){{feed->file->bytes.ptr + at, 0}, count / (size_t)shard_count};
-        add(feed, at, (struct parcel_item){&reserve_keys_command, &keys->place, 1}, item->db_index);
+    for (int i = 0; i < shard_count && goes_well(feed); i++) {
+        struct keys_to_expect *keys = arena_alloc(arena_of(feed), sizeof *keys);
+        *keys = (struct keys_to_expect){place, count / (size_t)shard_count};
+        add(feed, (struct parcel_item){&reserve_keys_command, &keys->place, 1}, item->db_index);
         ship(feed, feed->shipped_len);
     }
-    open_shipment(feed);
 }
 
 static void add_function(struct feed *feed, struct str place, struct str source) {
-    size_t at = (size_t)(place.ptr - feed->file->bytes.ptr);
     const struct command *container = command_find(STR("function"));
-    struct str *argv = arena_alloc(&feed->open->arena, 3 * sizeof *argv);
+    struct str *argv = arena_alloc(arena_of(feed), 3 * sizeof *argv);
     argv[0] = place;
     argv[1] = STR("LOAD");
     argv[2] = source;
-    add(feed, at, (struct parcel_item){command_find_sub(container, argv[1]), argv, 3}, 0);
+    add(feed, (struct parcel_item){command_find_sub(container, argv[1]), argv, 3}, 0);
 }
 
 /* They share a shipment, so they run in order. */
 static void add_search_indexes(struct feed *feed, struct str place, struct str commands) {
-    size_t offset = (size_t)(place.ptr - feed->file->bytes.ptr), at = 0;
     struct str *argv;
-    for (int argc; at < commands.len;) {
-        bool is_whole = log_next_command(commands, &at, &feed->open->arena, &argv, &argc);
-        const struct command *command = is_whole ? command_find(argv[0]) : NULL;
-        if (!command || !(command->acl & ACL_SEARCH) || !command_arity_fits(command, argc))
-            fail(feed->file, offset, "the definitions of the search indexes are damaged");
+    int argc;
+    for (size_t at = 0; at < commands.len && goes_well(feed);) {
+        bool is_whole = log_next_command(commands, &at, arena_of(feed), &argv, &argc);
+        const struct command *command = is_whole ? command_to_replay(argv, argc) : NULL;
+        if (!command || !(command->acl & ACL_SEARCH))
+            return buf_printf(&feed->fault, "the definitions of the search indexes are damaged");
         argv[0] = place;
-        add(feed, offset, (struct parcel_item){command, argv, argc}, 0);
+        add(feed, (struct parcel_item){command, argv, argc}, 0);
     }
 }
 
-size_t feed_rdb(const struct mapped_file *file) {
+static void add_rdb_item(struct feed *feed, struct str place, const struct rdb_item *item,
+                         struct position *position) {
+    if (LIKELY(item->kind == RDB_ITEM_KEY)) {
+        struct key_to_load *key = arena_alloc(arena_of(feed), sizeof *key);
+        *key = (struct key_to_load){{place, item->name}, item->body, item->deadline_ms, item->type};
+        add(feed, (struct parcel_item){&load_key_command, key->argv, 2}, item->db_index);
+    }
+    if (item->kind == RDB_ITEM_SIZE) reserve_on_every_shard(feed, place, item);
+    if (item->kind == RDB_ITEM_FUNCTION) add_function(feed, place, item->body);
+    if (item->kind != RDB_ITEM_AUX) return;
+    position_read_aux(position, item->name, item->body);
+    if (str_equal(item->name, STR(SEARCH_SNAPSHOT_FIELD))) add_search_indexes(feed, place, item->body);
+}
+
+static uint64_t checksum_up_to(const struct feed *feed, uint64_t so_far, size_t end) {
+    return rdb_checksum(so_far, (struct str){feed->file->bytes.ptr + feed->shipped_len, end - feed->shipped_len});
+}
+
+static size_t read_rdb(struct feed *feed, struct position *position, struct buf *why) {
+    struct str bytes = feed->file->bytes;
+    struct rdb_reader reader;
+    struct rdb_item item = {0};
+    uint64_t checksum = 0;
+    conveyor_init(&feed->conveyor);
+    rdb_open(&reader, bytes, &feed->fault);
+    while (goes_well(feed)) {
+        feed->fault_at = reader.at;
+        if (!rdb_next(&reader, arena_of(feed), &item, &feed->fault) || item.kind == RDB_ITEM_END) break;
+        if (!feed->only_verifies)
+            add_rdb_item(feed, (struct str){bytes.ptr + feed->fault_at, 0}, &item, position);
+        else if (item.kind == RDB_ITEM_KEY)
+            has_database(feed, item.db_index);
+        if (!is_full(feed, reader.at)) continue;
+        checksum = checksum_up_to(feed, checksum, reader.at);
+        ship(feed, reader.at);
+    }
+    if (goes_well(feed) && item.checksum && rdb_checksums_wanted()) {
+        feed->fault_at = reader.at - RDB_CHECKSUM_LEN;
+        if (item.checksum != checksum_up_to(feed, checksum, feed->fault_at))
+            buf_printf(&feed->fault, "the checksum is wrong, so something before it is damaged");
+    }
+    return finish(feed, reader.at, why) ? reader.at : 0;
+}
+
+size_t feed_rdb(const struct mapped_file *file, struct position *position, struct buf *why) {
     command_adopt_internal(&load_key_command);
     command_adopt_internal(&reserve_keys_command);
-    struct feed feed = {.file = file, .reservable_bytes = file->bytes.len};
-    struct rdb_reader reader;
-    struct buf why = {0};
-    if (!rdb_open(&reader, file->bytes, &why)) fail(file, 0, why.ptr);
+    return read_rdb(&(struct feed){.file = file, .reservable_bytes = file->bytes.len}, position, why);
+}
 
-    uint64_t checksum = 0;
-    struct rdb_item item;
-    for (;;) {
-        struct arena *arena = &open_shipment(&feed)->arena;
-        struct str place = {file->bytes.ptr + reader.at, 0};
-        if (!rdb_next(&reader, arena, &item, &why)) fail(file, reader.at, why.ptr);
-        if (item.kind == RDB_ITEM_END) break;
-        if (item.kind == RDB_ITEM_SIZE) reserve_on_every_shard(&feed, reader.at, &item);
-        if (item.kind == RDB_ITEM_FUNCTION) add_function(&feed, place, item.body);
-        if (item.kind == RDB_ITEM_AUX && str_equal(item.name, STR(SEARCH_SNAPSHOT_FIELD)))
-            add_search_indexes(&feed, place, item.body);
-        if (item.kind == RDB_ITEM_KEY) {
-            struct key_to_load *key = arena_alloc(arena, sizeof *key);
-            *key = (struct key_to_load){{place, item.name}, item.body, item.deadline_ms, item.type};
-            add(&feed, (size_t)(place.ptr - file->bytes.ptr),
-                (struct parcel_item){&load_key_command, key->argv, 2}, item.db_index);
-        }
-        if (!is_full(&feed, reader.at)) continue;
-        checksum = rdb_checksum(
-            checksum, (struct str){file->bytes.ptr + feed.shipped_len, reader.at - feed.shipped_len});
-        ship(&feed, reader.at);
+bool feed_verify_rdb(const struct mapped_file *file, struct buf *why) {
+    return read_rdb(&(struct feed){.file = file, .only_verifies = true}, NULL, why);
+}
+
+/* Nobody looks until the end, so that includes MULTI and EXEC. Redis 6 logs its script cache. */
+static bool needs_no_replay(struct str name) {
+    return STR_IS(name, "MULTI") || STR_IS(name, "EXEC") || STR_IS(name, "PING") || STR_IS(name, "SCRIPT");
+}
+
+/* `annotations` are those that follow the last command. */
+static void read_position(struct str annotations, struct position *position) {
+    struct str tag = STR("\n" FRAME_POSITION_TAG);
+    const char *end = annotations.ptr + annotations.len;
+    for (const char *at = annotations.ptr; (at = memmem(at, (size_t)(end - at), tag.ptr, tag.len));) {
+        at += tag.len;
+        const char *line_end = memchr(at, '\r', (size_t)(end - at));
+        if (line_end) position_parse(position, (struct str){at, (size_t)(line_end - at)});
     }
-    size_t checksum_at = reader.at - RDB_CHECKSUM_LEN;
-    if (item.checksum && rdb_checksums_wanted() &&
-        item.checksum != rdb_checksum(checksum, (struct str){file->bytes.ptr + feed.shipped_len,
-                                                             checksum_at - feed.shipped_len}))
-        fail(file, checksum_at, "the checksum is wrong, so something before it is damaged");
-    finish(&feed, reader.at);
-    return reader.at;
 }
 
-/* NULL for what needs no replaying. Nobody looks until the end, so that includes MULTI and EXEC. */
-static const struct command *command_to_replay(const struct mapped_file *file, const struct str *argv,
-                                               int argc) {
-    const struct command *command = command_find(argv[0]);
-    if (command && command->has_subcommands && argc > 1) command = command_find_sub(command, argv[1]);
-    /* A read too, since PFCOUNT is logged when it stores its count. */
-    if (LIKELY(command && command->flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_READONLY) &&
-               command_arity_fits(command, argc)))
-        return command;
-    if (STR_IS(argv[0], "MULTI") || STR_IS(argv[0], "EXEC") || STR_IS(argv[0], "PING")) return NULL;
-    if (STR_IS(argv[0], "SCRIPT")) return NULL; /* Redis 6 logs its script cache, which is not data. */
-    struct buf why = {0};
-    buf_printf(&why, "'%.*s' with %d arguments is no write that Gyre knows",
-               STR_FMT(str_head(argv[0], ERR_QUOTE_MAX)), argc - 1);
-    fail(file, (size_t)(argv[0].ptr - file->bytes.ptr), why.ptr);
-}
-
-void feed_log(const struct mapped_file *file, size_t from, size_t to) {
-    struct feed feed = {.file = file, .shipped_len = from, .in_order = true};
+bool feed_log(const struct mapped_file *file, size_t from, size_t to, struct position *position,
+              struct buf *why) {
+    struct feed feed = {.file = file, .shipped_len = from, .conveyor.in_order = true};
+    conveyor_init(&feed.conveyor);
     struct str *argv;
     int argc;
     int64_t db_index = 0;
-    size_t at = from;
-    while (log_next_command(str_head(file->bytes, to), &at, &open_shipment(&feed)->arena, &argv, &argc)) {
+    size_t at = from, commands_end = from;
+    while (goes_well(&feed) && log_next_command(str_head(file->bytes, to), &at, arena_of(&feed), &argv, &argc)) {
+        commands_end = at;
         if (argc == 2 && STR_IS(argv[0], "SELECT") && parse_int64(argv[1], &db_index)) continue;
-        const struct command *command = command_to_replay(file, argv, argc);
-        if (command)
-            add(&feed, (size_t)(argv[0].ptr - file->bytes.ptr), (struct parcel_item){command, argv, argc},
-                db_index);
+        feed.fault_at = (size_t)(argv[0].ptr - file->bytes.ptr);
+        const struct command *command = command_to_replay(argv, argc);
+        if (LIKELY(command))
+            add(&feed, (struct parcel_item){command, argv, argc}, db_index);
+        else if (!needs_no_replay(argv[0]))
+            buf_printf(&feed.fault, "'%.*s' with %d arguments is no write that Gyre knows",
+                       STR_FMT(str_head(argv[0], ERR_QUOTE_MAX)), argc - 1);
         if (is_full(&feed, at)) ship(&feed, at);
     }
-    if (at < to) fail(file, at, "there is no command here");
-    finish(&feed, to);
+    if (goes_well(&feed) && at < to) {
+        feed.fault_at = at;
+        buf_printf(&feed.fault, "there is no command here");
+    }
+    if (commands_end > from) *position = (struct position){0};
+    if (at == to) read_position((struct str){file->bytes.ptr + commands_end, to - commands_end}, position);
+    return finish(&feed, to, why);
 }
+
+void feed_register_clearing(void (*clear)(struct call *c)) { *VEC_PUSH(&clearings) = clear; }
+
+static void clear_everything(struct call *c) {
+    for (int db_index = 0; db_index < db_count(); db_index++) keyspace_flush(c, db_index, false);
+    VEC_EACH (clear, &clearings) (*clear)(c);
+    effect_changed_all(c);
+    c->restated = true;
+}
+
+void feed_clear(void) { conveyor_run_on_all_shards(clear_everything, NULL); }
 
 void feed_expect(uint64_t total_bytes) {
     counter_set(&progress.started_us, progress.logged_us = clock_unix_us());
     counter_set(&progress.total_bytes, (int64_t)total_bytes);
+    counter_set(&progress.loaded_bytes, 0);
 }
 
 INFO_FIELDS(loading, INFO_PERSISTENCE) {

@@ -1,9 +1,10 @@
 /* Feeds a file's contents to the shards. It runs on a thread that has no desk, and waits when they fall
- * behind. Whatever cannot be loaded ends the process, with file and offset: part of the data is never served.
- */
+ * behind. A failure says where and why, and leaves a part of the data, which must never be served. */
 #pragma once
 
-#include "core/base/str.h"
+#include "store/history/position.h"
+
+struct call;
 
 struct mapped_file {
     char *path;
@@ -12,10 +13,21 @@ struct mapped_file {
 
 /* Ends the process if it cannot. */
 struct mapped_file mapped_file_open(const char *path);
+/* `name` is for messages. False, with errno set, if it cannot. */
+bool mapped_file_map(struct mapped_file *file, int fd, const char *name);
 void mapped_file_close(struct mapped_file *file);
 
 /* How many bytes there will be in all, for the log and INFO. */
 void feed_expect(uint64_t total_bytes);
-/* Each returns when all has been applied. feed_rdb() returns the RDB's length: a log may follow it. */
-size_t feed_rdb(const struct mapped_file *file);
-void feed_log(const struct mapped_file *file, size_t from, size_t to);
+/* Each returns when all has been applied, and updates the position that the data is at. feed_rdb() returns
+ * the RDB's length, since a log may follow it, or 0 on failure. */
+size_t feed_rdb(const struct mapped_file *file, struct position *position, struct buf *why);
+bool feed_log(const struct mapped_file *file, size_t from, size_t to, struct position *position,
+              struct buf *why);
+/* Checks all that can be checked without building the values, and changes nothing. */
+bool feed_verify_rdb(const struct mapped_file *file, struct buf *why);
+
+/* Drops all the data, and journals nothing. */
+void feed_clear(void);
+/* For data that is no key. It has every shard in hand. */
+void feed_register_clearing(void (*clear)(struct call *c));

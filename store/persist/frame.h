@@ -8,6 +8,9 @@
 /* In a file's first frame: the length at which the file before it ended. */
 #define FRAME_FOLLOWS_TAG "#follows "
 
+/* Written at a clean stop: the position in the history, which holds until the next command. */
+#define FRAME_POSITION_TAG "#position "
+
 enum { FRAME_HEADER_LEN = 37 };
 
 struct frame {

@@ -302,7 +302,7 @@ void log_switch_to(int fd, uint64_t len, bool follows) {
     }
 
     pthread_mutex_unlock(&state.lock);
-    journal_set_reader(read_journal);
+    journal_set_log_reader(read_journal);
 }
 
 void log_base_is_durable(void) {
@@ -334,6 +334,12 @@ static int flush_segment(struct segment *segment) {
     return error;
 }
 
+void log_annotate(struct str line) {
+    pthread_mutex_lock(&state.lock);
+    if (state.current) append_to(state.current, line);
+    pthread_mutex_unlock(&state.lock);
+}
+
 int log_flush_now(void) {
     pthread_mutex_lock(&state.lock);
     int error = state.untrusted ? state.error : flush_segment(state.previous);
@@ -343,7 +349,7 @@ int log_flush_now(void) {
 }
 
 void log_close(void) {
-    journal_set_reader(NULL);
+    journal_set_log_reader(NULL);
     pthread_mutex_lock(&state.lock);
     retire(&state.previous);
     retire(&state.current);

@@ -10,6 +10,8 @@
 void log_switch_to(int fd, uint64_t len, bool follows);
 /* A snapshot taken at the latest switch is on disk, and in the manifest. */
 void log_base_is_durable(void);
+/* In an alone step: adds a line that starts with "#". */
+void log_annotate(struct str line);
 /* In an alone step, or while a script is busy: writes and syncs whatever is left. Returns 0 or an errno. */
 int log_flush_now(void);
 /* In an alone step. What was not flushed is lost. */

@@ -29,6 +29,7 @@ struct source {
 
 struct chain {
     VEC(struct source) sources;
+    struct position position;
 };
 
 static void add_source(struct chain *chain, const char *path, bool is_base) {
@@ -106,6 +107,14 @@ static bool begins_with_snapshot(const struct source *source) {
     return rdb_has_magic(source->file.bytes) || has_extension(source->file.path, ".rdb");
 }
 
+/* Returns its length. */
+static size_t feed_rdb_or_exit(const struct mapped_file *file, struct position *position) {
+    struct buf why = {0};
+    size_t len = feed_rdb(file, position, &why);
+    if (!len) log_and_exit("%s", why.ptr);
+    return len;
+}
+
 /* False if a tail was torn. */
 static bool load_chain(struct chain *chain, bool repair) {
     uint64_t total = 0;
@@ -113,12 +122,13 @@ static bool load_chain(struct chain *chain, bool repair) {
     feed_expect(total);
     struct source *first = chain->sources.items;
     ASSERT(first);
-    if (begins_with_snapshot(first)) first->start = feed_rdb(&first->file);
+    if (begins_with_snapshot(first)) first->start = feed_rdb_or_exit(&first->file, &chain->position);
     survey_chain(chain);
 
     bool whole = true;
     VEC_EACH (source, &chain->sources) {
-        feed_log(&source->file, source->start, source->survey.whole_len);
+        struct buf why = {0};
+        if (!feed_log(&source->file, source->start, source->survey.whole_len, &chain->position, &why)) log_and_exit("%s", why.ptr);
         if (source->survey.whole_len == source->file.bytes.len) continue;
         log_warning("%s has a torn end: the last whole transaction ends at offset %zu of %zu",
                     source->file.path, source->survey.whole_len, source->file.bytes.len);
@@ -131,10 +141,10 @@ static bool load_chain(struct chain *chain, bool repair) {
     return whole;
 }
 
-static void load_snapshot(const char *path) {
+static void load_snapshot(const char *path, struct position *position) {
     struct mapped_file file = mapped_file_open(path);
     feed_expect(file.bytes.len);
-    size_t len = feed_rdb(&file);
+    size_t len = feed_rdb_or_exit(&file, position);
     if (len < file.bytes.len)
         log_warning("%s has %zu bytes after its end, which are ignored", path, file.bytes.len - len);
     mapped_file_close(&file);
@@ -178,7 +188,7 @@ static void refuse_newer_snapshot(const struct chain *log, const char *manifest_
                  snapshot, log_name, snapshot);
 }
 
-static bool load_log(struct manifest *manifest) {
+static bool load_log(struct manifest *manifest, struct position *position) {
     const char *directory = setting_appenddirname.text.ptr, *single_file = setting_appendfilename.text.ptr;
     struct buf path = files_log_path(NULL), prefix = files_log_path(""),
                unfinished = files_log_path(LOG_UNFINISHED_NAME), why = {0};
@@ -201,15 +211,16 @@ static bool load_log(struct manifest *manifest) {
 
     if (!chain.sources.count) return false;
     load_chain(&chain, presence == MANIFEST_READ);
+    *position = chain.position;
     return true;
 }
 
-void recovery_load(bool wants_log, struct manifest *manifest) {
+void recovery_load(bool wants_log, struct manifest *manifest, struct position *position) {
     int64_t start_us = clock_monotonic_us();
-    const char *loaded = wants_log && load_log(manifest) ? "the log" : NULL;
+    const char *loaded = wants_log && load_log(manifest, position) ? "the log" : NULL;
     if (!loaded && modified_ns(setting_dbfilename.text.ptr))
-        load_snapshot(loaded = setting_dbfilename.text.ptr);
-    if (loaded)
+        load_snapshot(loaded = setting_dbfilename.text.ptr, position);
+ if (loaded)
         log_notice("Loaded %s in %.3f seconds", loaded, (double)(clock_monotonic_us() - start_us) / 1e6);
 
     struct buf path = files_log_path(NULL);

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "store/persist/manifest.h"
+#include "store/history/position.h"
 
 /* Loads the log if it is wanted and there is one, otherwise the snapshot if there is one. If it loaded a
  * multi-part log it fills in the manifest, and the files are then whole and synced. */
-void recovery_load(bool wants_log, struct manifest *manifest);
+void recovery_load(bool wants_log, struct manifest *manifest, struct position *position);
 /* Loads a snapshot, a log file, or a whole log by its manifest, and changes nothing. False if a tail is torn.
  */
 bool recovery_check(const char *path);

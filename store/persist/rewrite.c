@@ -63,6 +63,7 @@ static int settle_directory(struct attempt *attempt) {
 }
 
 bool rewrite_resume_log(struct manifest *loaded) {
+    manifest_free(&on_disk);
     on_disk = *loaded;
     if (!on_disk.files.count || on_disk.files.items[on_disk.files.count - 1].is_base) return false;
     struct buf path = files_log_path(on_disk.files.items[on_disk.files.count - 1].name);

@@ -5,6 +5,7 @@
 #include "store/script/directory.h"
 #include "store/script/registration.h"
 #include "store/script/shebang.h"
+#include "store/persist/feed.h"
 
 static struct vm vm;
 static struct dict libraries_by_name, functions_by_name; /* Ready whenever the interpreter is. */
@@ -184,7 +185,16 @@ bool libraries_install(struct call *c, struct link *fresh, enum install_policy p
 void libraries_save(struct rdb_writer *writer) {
     LINK_EACH (link, &installed) rdb_put_function(writer, library_of(link)->source);
 }
-AT_START(register_libraries_preamble) { capture_register_preamble(libraries_save); }
+
+static void clear_libraries(struct call *c) {
+    (void)c;
+    libraries_flush();
+}
+
+AT_START(register_libraries_as_data) {
+    capture_register_preamble(libraries_save);
+    feed_register_clearing(clear_libraries);
+}
 
 struct library_sizes library_sizes(void) {
     return (struct library_sizes){counter_get(&library_count), counter_get(&function_count),

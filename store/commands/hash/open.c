@@ -1,6 +1,7 @@
 #include "store/commands/hash/open.h"
 
 #include "store/exec/stats.h"
+#include "store/keyspace/custody.h"
 
 enum { ACTIVE_EXPIRY_EFFORT = 256 };
 
@@ -24,8 +25,10 @@ static void record_expiry(void *context, struct str name) {
 }
 
 void expire_field(struct open_hash *h, struct hash_slot *slot) {
-    record_expiry(h, slot->name);
-    hash_remove(&h->hash, slot);
+    if (call_may_expire(h->key.call, h->key.name)) {
+ record_expiry(h, slot->name);
+ hash_remove(&h->hash, slot);
+}
     *slot =
         (struct hash_slot){.name = slot->name, .deadline_ms = DEADLINE_NONE, .name_hash = slot->name_hash};
 }
@@ -65,13 +68,24 @@ static void remove_due(struct open_hash *h, int64_t now_ms, size_t effort) {
     hash_expire(&h->hash, now_ms, effort, record_expiry, h);
 }
 
-void expire_all(struct open_hash *h) {
+static void ignore_expiry(void *context, struct str name) {
+    (void)context;
+    (void)name;
+}
+
+struct hash *expire_all(struct open_hash *h) {
     int64_t now_ms = h->key.call->expiry_ms;
-    if (LIKELY(!has_expired(h->key.call, hash_next_deadline(h->hash)))) return;
+    if (LIKELY(!has_expired(h->key.call, hash_next_deadline(h->hash)))) return NULL;
+    if (!call_may_expire(h->key.call, h->key.name)) {
+        h->hash = hash_copy(h->hash);
+        hash_expire(&h->hash, now_ms, SIZE_MAX, ignore_expiry, NULL);
+        return h->hash;
+    }
     remove_due(h, now_ms, SIZE_MAX);
     /* Once Redis sweeps, it takes the fields in their last millisecond too. */
     if (h->expired) remove_due(h, now_ms + 1, SIZE_MAX);
     settle_expired(h);
+    return NULL;
 }
 
 void report_write(struct open_hash *h, const char *event, struct named_fields written) {

@@ -51,8 +51,9 @@ static inline bool is_live(struct open_hash *h, struct hash_slot *slot) {
 
 /* All of that for a command on one field. If that was the last, Redis announces only the key's end. */
 void find_live(struct open_hash *h, struct str name, struct hash_slot *slot);
-/* Removes every field that has expired, and settles. */
-void expire_all(struct open_hash *h);
+/* Removes every field that has expired, and settles. Where the hash must stay as it is, that is done to a
+ * copy, which is returned for db_discard(). */
+struct hash *expire_all(struct open_hash *h);
 /* Reports the expired fields, and deletes the key if they were all. It also saves a hash that has
  * changed its form alone. */
 void settle_expired(struct open_hash *h);

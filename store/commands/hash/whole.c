@@ -102,7 +102,7 @@ static void cmd_hrandfield(struct call *c) {
     struct sample_args args;
     struct open_hash h;
     if (!arg_sample(c, "WITHVALUES", &args) || !open_hash(c, &h)) return;
-    expire_all(&h);
+    struct hash *copy = expire_all(&h);
 
     struct population population = population_of(hash_count(h.hash), hash_dict(h.hash));
     struct picker picker = {h.hash};
@@ -112,6 +112,7 @@ static void cmd_hrandfield(struct call *c) {
         hash_read(h.hash, &at, picker.decoded, population.size);
     }
     reply_sample(c, &args, &population, reply_pick, &picker);
+    if (copy) db_discard(&h.key, KIND_HASH, copy);
 }
 HASH_COMMAND(hrandfield, .handler = cmd_hrandfield, .arity = -2, .flags = CMD_READONLY,
              .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .prefetch = prefetch_draw,

@@ -2,10 +2,12 @@
 #include "core/base/glob.h"
 #include "store/exec/reply.h"
 #include "store/pubsub/topic.h"
+#include "store/exec/effect.h"
 
 #define PUBSUB_FLAGS (CMD_PUBSUB | CMD_LOADING | CMD_STALE)
 
 static void cmd_publish(struct call *c) {
+    effect_pass_on(c);
     reply_int(c, (int64_t)topic_publish(c, TOPIC_CHANNEL, c->argv[1], c->argv[2]));
 }
 COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3, .channels = CHANNEL_FIRST,
@@ -14,6 +16,7 @@ COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3, .channel
                  "Send a message to a channel's subscribers, and count them."});
 
 static void cmd_spublish(struct call *c) {
+    effect_pass_on(c);
     reply_int(c, (int64_t)topic_publish(c, TOPIC_SHARD_CHANNEL, c->argv[1], c->argv[2]));
 }
 COMMAND(spublish, .name = "spublish", .handler = cmd_spublish, .arity = 3, .channels = CHANNEL_FIRST,

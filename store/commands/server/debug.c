@@ -114,14 +114,14 @@ static uint64_t tap(struct str commands) {
 }
 
 static void cmd_debug_journal(struct call *c) {
-    if (journal_is_on() && journal_reader_in_use != tap) {
+    if (journal_readers.log && journal_readers.log != tap) {
         reply_error(c, "ERR the log is reading the journal");
         return;
     }
     if (STR_IS(c->argv[2], "TAKE")) {
         reply_bulk(c, buf_str(&tapped));
     } else if (STR_IS(c->argv[2], "START") || STR_IS(c->argv[2], "STOP")) {
-        journal_set_reader(STR_IS(c->argv[2], "START") ? tap : NULL);
+        journal_set_log_reader(STR_IS(c->argv[2], "START") ? tap : NULL);
         reply_ok(c);
     } else {
         reply_error(c, ERR_SYNTAX);
