@@ -10,6 +10,7 @@
 #include "core/order/gate.h"
 #include "net/http/http.h"
 #include "net/process/process.h"
+#include "net/replication/replication.h"
 #include "net/server/client_budget.h"
 #include "net/server/doorman.h"
 #include "net/server/listener.h"
@@ -88,6 +89,7 @@ int main(int argc, char **argv) {
     steward_prepare();
     workers_start();
     memory_note_startup();
+    replication_start();
     steward_start(announce_ready);
     http_start();
     steward_await_loading(QUIET_LOADING_MS);

@@ -17,3 +17,8 @@ void hash_seed_for_test(uint64_t seed) {
     hash_seed = stream.secret = seed;
     stream.drawn = 1;
 }
+
+void random_hex(char *digits, size_t count) {
+    arc4random_buf(digits, count);
+    for (size_t i = 0; i < count; i++) digits[i] = "0123456789abcdef"[digits[i] & 15];
+}

@@ -22,5 +22,7 @@ static inline uint64_t random_scale(uint64_t random, uint64_t bound) {
 }
 /* Uniform in [0, bound), with a bias below bound / 2^64. */
 static inline uint64_t random_below(uint64_t bound) { return random_scale(random_u64(), bound); }
+/* For names that must differ from every other server's. Writes no NUL. */
+void random_hex(char *digits, size_t count);
 /* Makes hashes, and this thread's random numbers, repeatable. Only before anything is hashed. */
 void hash_seed_for_test(uint64_t seed);

@@ -30,7 +30,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "extended-redis-compatibility hash-seed= hide-user-data-from-log log-format=legacy "
     "log-timestamp-format=legacy oom-score-adj=no oom-score-adj-values proc-title-template "
     "set-proc-title=no shutdown-on-sigint=default "
-    "shutdown-on-sigterm=default shutdown-timeout use-exit-on-panic=no "
+    "shutdown-on-sigterm=default use-exit-on-panic=no "
     /* Clients */
     "bind-source-addr= client-default-resp=2 "
     "mptcp=no rdma-bind rdma-completion-vector rdma-rx-size socket-mark-id=0 "
@@ -49,14 +49,9 @@ static const char *const lists[FOREIGN_KINDS] = {
     "no-appendfsync-on-rewrite rdb-del-sync-files "
     "rdb-version-check "
     /* Replication */
-    "dual-channel-replication-enabled masterauth masteruser min-replicas-max-lag min-slaves-max-lag "
-    "primaryauth primaryuser propagation-error-behavior repl-backlog-size repl-backlog-ttl "
-    "repl-disable-tcp-nodelay repl-diskless-load repl-diskless-sync repl-diskless-sync-delay "
-    "repl-diskless-sync-max-replicas repl-mptcp repl-ping-replica-period repl-ping-slave-period "
-    "repl-rdb-channel repl-timeout replica-announce-ip replica-announce-port replica-announced "
-    "replica-full-sync-buffer-limit replica-ignore-disk-write-errors replica-ignore-maxmemory "
-    "replica-priority replica-read-only replica-serve-stale-data slave-announce-ip slave-announce-port "
-    "slave-ignore-maxmemory slave-priority slave-read-only slave-serve-stale-data "
+    "dual-channel-replication-enabled propagation-error-behavior repl-disable-tcp-nodelay repl-diskless-load "
+    "repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp repl-rdb-channel "
+    "replica-full-sync-buffer-limit replica-ignore-disk-write-errors "
     /* Cluster */
     "cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down cluster-allow-replica-migration "
     "cluster-announce-bus-port cluster-announce-client-ipv4 cluster-announce-client-ipv6 "
@@ -74,9 +69,9 @@ static const char *const lists[FOREIGN_KINDS] = {
     /* TLS */
     "tls-auto-reload-interval=0",
 
-    [FOREIGN_VITAL] = ("cluster-enabled=no min-replicas-to-write=0 "
-                       "min-slaves-to-write=0 rdma-port=0 replicaof='|no one' "
-                       "slaveof='|no one' unixsocketgroup="),
+    [FOREIGN_VITAL] = ("cluster-enabled=no "
+                       "rdma-port=0 "
+                       "unixsocketgroup="),
 
     [FOREIGN_RULE] = "loadmodule rename-command sentinel",
 };

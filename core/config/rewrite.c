@@ -44,6 +44,7 @@ static bool says_value_in_force(const struct line *line) {
 }
 
 static void write_setting(const struct rewrite *r, const struct setting *setting) {
+    if (setting->flags & SETTING_OMITTED_IF_EMPTY && !setting->text.len && !setting->named_in_include) return;
     buf_printf(r->out, "%s", setting->name);
     struct str text = setting->text;
     for (size_t at = 0; at <= text.len;) {

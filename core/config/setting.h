@@ -29,6 +29,7 @@ enum {
     SETTING_ADDS_UP = 1 << 3,
     /* `apply` runs even if the value is the same: for the name of a file that is read again. */
     SETTING_ALWAYS_APPLIED = 1 << 4,
+    SETTING_OMITTED_IF_EMPTY = 1 << 5, /* By CONFIG REWRITE. */
 };
 
 enum setting_source { SETTING_FROM_DEFAULT, SETTING_FROM_INCLUDE, SETTING_FROM_USER };

@@ -24,7 +24,12 @@ static void *run_with_signal_stack(void *given) {
         stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (stack.ss_sp != MAP_FAILED) sigaltstack(&stack, NULL);
     }
-    return start.run(start.context);
+    void *result = start.run(start.context);
+    if (stack.ss_sp && stack.ss_sp != MAP_FAILED) {
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+        munmap(stack.ss_sp, stack.ss_size);
+    }
+    return result;
 }
 
 void thread_start(const char *name, void *(*run)(void *context), void *context) {
@@ -38,5 +43,6 @@ void thread_start(const char *name, void *(*run)(void *context), void *context) 
     int error = pthread_create(&thread, &attributes, run_with_signal_stack, mem_dup(&start, sizeof start));
     if (error) panic("cannot start the thread '%s': %s", name, strerrordesc_np(error));
     pthread_setname_np(thread, name);
+    pthread_detach(thread);
     pthread_attr_destroy(&attributes);
 }

@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 #include "net/connection/connection.h"
 #include "net/connection/peers.h"
+#include "net/replication/upstream.h"
 #include "store/access/roster.h"
 #include "store/blocking/waiter.h"
 #include "store/commands/connection/client.h"
@@ -49,6 +50,7 @@ static void print_flags(struct buf *out, const struct connection *connection) {
     const struct caller *caller = &connection->caller;
     size_t start = out->len;
     if (caller->monitors) buf_append(out, STR("O"));
+    if (caller->is_replica) buf_append(out, STR("S"));
     if (caller_is_subscribed(caller)) buf_append(out, STR("P"));
     if (caller->transaction.open) buf_append(out, STR("x"));
     if (caller->waiter || caller->asleep) buf_append(out, STR("b"));
@@ -154,7 +156,9 @@ static bool passes(const struct filter *filter, const struct connection *connect
     if (filter->user && connection->caller.user != filter->user) return false;
     if (filter->id && connection->caller.id != (uint64_t)filter->id) return false;
     if (filter->type != TYPE_ANY &&
-        filter->type != (caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB : TYPE_NORMAL))
+        filter->type != (connection->caller.is_replica               ? TYPE_REPLICA
+                         : caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB
+                                                                     : TYPE_NORMAL))
         return false;
     if (filter->older_than_s && seconds_since(connection->opened_at_us) < filter->older_than_s) return false;
     if (filter->address && !address_is(&connection->peer, *filter->address)) return false;
@@ -238,7 +242,7 @@ static void cmd_client_kill(struct call *c) {
             connection_drop(chosen.items[i]);
     }
     if (!address_only)
-        reply_int(c, (int64_t)chosen.count);
+        reply_int(c, (int64_t)chosen.count + (filter.type == TYPE_MASTER && c->argc == 4 && upstream_cut()));
     else
         chosen.count ? reply_ok(c) : reply_error(c, "ERR No such client");
 }

@@ -1,6 +1,8 @@
 #include "net/connection/address.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
+#include <sys/un.h>
 
 #include "core/config/setting.h"
 
@@ -24,14 +26,20 @@ bool address_is_local(const union address *address) {
     return address->any.sa_family == AF_UNIX;
 }
 
-void address_print(struct buf *out, const union address *address) {
-    char host[INET6_ADDRSTRLEN];
-    if (address->any.sa_family == AF_INET)
-        buf_printf(out, "%s:%u", inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof host),
-                   ntohs(address->v4.sin_port));
-    else if (address->any.sa_family == AF_INET6)
-        buf_printf(out, "[%s]:%u", inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof host),
-                   ntohs(address->v6.sin6_port));
+void address_format_host(char *host, size_t room, const union address *address) {
+    int family = address->any.sa_family;
+    if (family == AF_INET || family == AF_INET6)
+        inet_ntop(family, family == AF_INET ? (const void *)&address->v4.sin_addr : &address->v6.sin6_addr,
+                  host, (socklen_t)room);
     else
-        buf_printf(out, "%s:0", address->any.sa_family == AF_UNIX ? setting_unixsocket.text.ptr : "?");
+        snprintf(host, room, "%s", family == AF_UNIX ? setting_unixsocket.text.ptr : "?");
+}
+
+void address_print(struct buf *out, const union address *address) {
+    char host[sizeof(struct sockaddr_un)];
+    address_format_host(host, sizeof host, address);
+    if (address->any.sa_family == AF_INET6)
+        buf_printf(out, "[%s]:%u", host, ntohs(address->v6.sin6_port));
+    else
+        buf_printf(out, "%s:%u", host, address->any.sa_family == AF_INET ? ntohs(address->v4.sin_port) : 0);
 }

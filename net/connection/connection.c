@@ -6,6 +6,7 @@
 #include "core/base/log.h"
 #include "net/connection/output_limit.h"
 #include "net/connection/peers.h"
+#include "net/replication/replicas.h"
 #include "net/server/client_budget.h"
 #include "store/access/auth.h"
 #include "store/engine/hold.h"
@@ -40,11 +41,11 @@ static bool may_hold_a_command(const struct connection *c) {
  * first. While replies are the smaller of the two, executing frees more than it takes. */
 static bool is_stalled(const struct connection *c) {
     size_t unsent = connection_unsent(c);
-    return unsent > UNSENT_BYTES_CAP && unsent > input_unread(&c->input).len;
+    return unsent > UNSENT_BYTES_CAP && !c->caller.is_replica && unsent > input_unread(&c->input).len;
 }
 
 static void finish_share(struct connection *c) {
-    size_t bytes = c->caller.replies.len - c->replies_before_share;
+    size_t bytes = c->caller.is_replica ? 0 : c->caller.replies.len - c->replies_before_share;
     if (bytes > SHARE_REPLY_BYTES)
         c->share_limit = (uint32_t)MAX((size_t)c->share_taken * SHARE_REPLY_BYTES / bytes, (size_t)1);
     else if (c->share_taken == c->share_limit && bytes <= SHARE_REPLY_BYTES / 2)
@@ -96,6 +97,8 @@ static bool is_blocked(const struct caller *caller) {
 static void attend(struct connection *c) {
     struct caller *caller = &c->caller;
     if (c->socket.closing) return;
+    if (UNLIKELY(caller->is_replica) && !c->dropped && !caller->gone && !replica_top_up(c->replica))
+        mark_dropped(c);
     if (UNLIKELY(connection_unsent(c) >= output_limit_least || c->over_soft_limit_at_us)) limit_output(c);
     client_budget_note(c);
     int64_t now_us = loop_now_us(c->worker->loop);
@@ -282,6 +285,7 @@ static void on_closed(struct socket *socket) {
     input_free(&c->input);
     outgoing_free(&c->outgoing);
     tls_session_free(c->tls);
+    if (c->replica) replica_free(c->replica);
     caller_free(&c->caller);
     mem_free(c);
 }

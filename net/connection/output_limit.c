@@ -5,6 +5,7 @@
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "core/resp/words.h"
+#include "net/replication/replicas.h"
 #include "store/pubsub/listener.h"
 
 enum client_class { CLASS_NORMAL, CLASS_REPLICA, CLASS_PUBSUB, CLASS_COUNT };
@@ -73,8 +74,14 @@ static void decode_limits(void) {
 }
 
 bool output_limit_is_passed(struct connection *c) {
-    const struct limit *limit = &limits[caller_is_subscribed(&c->caller) ? CLASS_PUBSUB : CLASS_NORMAL];
-    int64_t owed = (int64_t)connection_unsent(c), now_us = loop_now_us(c->socket.loop);
+    struct limit own = limits[c->caller.is_replica               ? CLASS_REPLICA
+                              : caller_is_subscribed(&c->caller) ? CLASS_PUBSUB
+                                                                 : CLASS_NORMAL],
+                 *limit = &own;
+    /* What the backlog holds anyway costs nothing. */
+    if (c->caller.is_replica && own.hard) own.hard = MAX(own.hard, setting_repl_backlog_size.number);
+    int64_t owed = (int64_t)(c->caller.is_replica ? replica_lag_bytes(c->replica) : connection_unsent(c)),
+            now_us = loop_now_us(c->socket.loop);
     if (!limit->soft || owed < limit->soft)
         c->over_soft_limit_at_us = 0;
     else if (!c->over_soft_limit_at_us)

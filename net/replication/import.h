@@ -1,7 +1,8 @@
 /* Copies the keys of some slots from another primary, and then follows its writes to them. All is applied
  * as this server's own writes, so its log and its replicas get them. The slots must be empty here at first,
- * and their keys are left as they are at the end. While any import runs, nothing here is evicted or expires
- * unread: the source alone decides when those keys go. All of these are for a thread that has no loop. */
+ * and their keys are left as they are at the end. The source alone decides when those keys go, so while
+ * any import runs they do not expire here, and nothing here is evicted.
+ * All of these are for a thread that has no loop. */
 #pragma once
 
 #include "store/keyspace/slot.h"

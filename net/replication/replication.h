@@ -1,11 +1,13 @@
-/* This server's place in replication. A history is a stream of writes with a random id; an offset counts its
- * bytes. Two servers at one offset of one history hold the same data. */
+/* This server's place in replication. store/history/history.h explains ids and offsets. */
 #pragma once
 
-#include "core/base/buf.h"
 #include "net/link/link.h"
+#include "store/history/position.h"
 
-enum { HISTORY_ID_LEN = 40, HOST_LEN_MAX = 255 };
+#define ERR_ROLE_CHANGED                                                                                     \
+    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
+
+enum { HOST_LEN_MAX = 255 };
 
 enum link_state {
     LINK_NONE, /* It is a primary. */
@@ -32,6 +34,8 @@ struct replication_status {
 /* From any thread. On a primary, the offset covers every write that has been answered. */
 struct replication_status replication_status(void);
 
+bool replication_follows(const char *host, int port);
+
 /* These run in an alone step: from another thread, through gate_run_and_wait(). */
 /* Does nothing if it follows that server already, unless it has halted. Nothing from an earlier primary is
  * applied after either returns. */
@@ -41,11 +45,19 @@ void replication_lead(void);
 /* The credentials, TLS and time-out for links to other servers, copied from the settings. */
 struct link_settings {
     struct buf user, password;
+    struct buf own_address; /* What it announces; empty if that is left to the other side. */
+    int own_port;
     struct peer_options options;
 };
 /* In an alone step. */
 void link_settings_read(struct link_settings *settings);
 void link_settings_free(struct link_settings *settings);
 
-/* Once, before the data is loaded. */
+/* Set at start-up by whatever chooses the role itself. REPLICAOF and FAILOVER are then refused, and CONFIG
+ * REWRITE records no primary. */
+extern bool replication_is_managed;
+
+bool replication_is_host(struct str text);
+
+/* Once, after the workers have started and before the data is loaded. */
 void replication_start(void);

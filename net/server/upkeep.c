@@ -30,7 +30,7 @@ static void close_idle_connections(struct worker *worker) {
         struct connection *connection = CONTAINER_OF(link, struct connection, member);
         const struct caller *caller = &connection->caller;
         if (connection->active_at_us < oldest_us && !caller->in_batch && !caller->waiter && !caller->asleep &&
-            !caller_is_subscribed(caller) && !caller->monitors)
+            !caller_is_subscribed(caller) && !caller->monitors && !caller->is_replica)
             connection_drop(connection);
     }
 }

@@ -235,7 +235,8 @@ enum verdict batch_admit(struct batch *batch, struct caller *caller, const struc
     struct step *step = add_step(batch, caller, command, argv, argc);
     if (UNLIKELY(!command || !command->is_ordinary || !command_arity_fits(command, argc) ||
                  caller->transaction.open || caller->reply_mode != REPLY_ON ||
-                 (rules_now() | caller->rules | caller->tracks_flipped) || !guard_passes(step)))
+                 ((rules_now() & command->heeded_rules) | caller->rules | caller->tracks_flipped) ||
+                 !guard_passes(step)))
         return admit_with_care(batch, step);
     caller->last_command = command;
     return ADMITTED;

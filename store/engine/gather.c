@@ -78,9 +78,9 @@ void batch_gather(struct batch *batch) {
     VEC_EACH (share, &batch->shares) {
         struct caller *caller = share->caller;
         if (share->wrote) {
- caller->wrote_mark = batch->mark;
- caller->wrote_offset = batch->stream_offset;
-}
+            caller->wrote_mark = batch->mark;
+            caller->wrote_offset = batch->stream_offset;
+        }
         for (; UNLIKELY(batch->mail) && caller->listener && next < share->end_step; next++) {
             mail_deliver(batch, next);
             route = gather_steps(batch, caller, next, next + 1, route);

@@ -117,7 +117,9 @@ void journal_merge(struct batch *batch) {
 void journal_publish(struct batch *batch) {
     struct str commands = {batch->front.journal.bytes, batch->front.journal.len};
     if (journal_readers.log) batch->mark = journal_readers.log(commands);
-    if (batch->passing_journal.len) commands = (struct str){batch->passing_journal.bytes, batch->passing_journal.len};
+    if (batch->passing_journal.len)
+        commands = (struct str){batch->passing_journal.bytes, batch->passing_journal.len};
     if (journal_readers.history)
-        batch->stream_offset = journal_readers.history((struct journal_entry){commands, batch->journal_last_db}, batch->mark);
+        batch->stream_offset =
+            journal_readers.history((struct journal_entry){commands, batch->journal_last_db}, batch->mark);
 }

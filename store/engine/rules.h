@@ -26,6 +26,7 @@ enum rule {
     RULE_MONITOR,
     RULE_PAUSE,
     RULE_HANDOVER,
+    RULE_AWAITS_STOP,
     RULE_LOG_BACKLOG,
     RULE_SNAPSHOT_BACKLOG,
     RULE_COUNT,
@@ -48,6 +49,11 @@ extern atomic_uint rules_in_force;
     static enum ruling judge_##rule(__attribute__((unused)) const struct step *step,                         \
                                     __attribute__((unused)) unsigned flags,                                  \
                                     __attribute__((unused)) struct buf *why)
+
+/* These never object to a command that cannot write, so they cost reads nothing. */
+#define RULES_FOR_WRITES                                                                                     \
+    (1U << RULE_MEMORY | 1U << RULE_SAVE_FAILED | 1U << RULE_LOG_FAILED | 1U << RULE_FEW_REPLICAS |          \
+     1U << RULE_READ_ONLY | 1U << RULE_HANDOVER | 1U << RULE_LOG_BACKLOG | 1U << RULE_SNAPSHOT_BACKLOG)
 
 /* From any thread. */
 void rule_enforce(enum rule rule, bool in_force);

@@ -4,6 +4,7 @@
 
 #include "core/base/number.h"
 #include "core/base/vec.h"
+#include "store/engine/rules.h"
 
 enum { INDEX_BITS = 11, INDEX_SIZE = 1 << INDEX_BITS };
 
@@ -105,6 +106,8 @@ static void derive_fields(struct command *command) {
     command->has_one_key = command->span == SPAN_KEYS && spec->flags && spec->first == 1 && !spec->last &&
                            !spec->keyword && !spec->counted && !command->keys[1].flags &&
                            !command->needs_everything && abs(command->arity) >= 2;
+    command->heeded_rules =
+        command->flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_DENYOOM) ? ~0U : ~RULES_FOR_WRITES;
     command->is_ordinary = command->span != SPAN_CALLER && command->span != SPAN_ALONE && !command->admit &&
                            !(command->flags & (CMD_BLOCKING | CMD_PROTECTED));
     command->looks_into_value = command->prefetch || !(command->acl & (ACL_STRING | ACL_KEYSPACE));

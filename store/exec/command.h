@@ -197,6 +197,7 @@ struct command {
 
     /* Set on registration. */
     int id;
+    unsigned heeded_rules; /* Those that may object to it. */
     bool has_subcommands;
     bool is_ordinary;      /* Admission has nothing special to do for it. */
     bool has_one_key;      /* argv[1], always, and its shard is all that it needs. */

@@ -8,9 +8,10 @@
 #include "store/persist/capture.h"
 
 static void note_backlog_size(void);
-SETTING(repl_backlog_size, .name = "repl-backlog-size", .type = SETTING_BYTES, .min = 1, .max = INT64_MAX,
-        .initial = "10mb", .flags = SETTING_LIVE, .stored = note_backlog_size,
-        .doc = "How much of the latest writes is kept, so that a replica that comes back needs no full sync.");
+SETTING(
+    repl_backlog_size, .name = "repl-backlog-size", .type = SETTING_BYTES, .min = 1, .max = INT64_MAX,
+    .initial = "10mb", .flags = SETTING_LIVE, .stored = note_backlog_size,
+    .doc = "How much of the latest writes is kept, so that a replica that comes back needs no full sync.");
 
 enum { BLOCK_BYTES = (64 << 10) - CACHE_LINE, NO_DB = -1, FREED_AT_ONCE_MAX = 64 };
 

@@ -1,16 +1,15 @@
 #include "store/keyspace/db.h"
 
-
 #include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/effect.h"
 #include "store/exec/reply.h"
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
+#include "store/keyspace/custody.h"
 #include "store/keyspace/shard.h"
 #include "store/memory/usage.h"
 #include "store/persist/capture.h"
-#include "store/keyspace/custody.h"
 
 /* Below this, copying a value into the reply costs less than one more piece for the kernel to gather. */
 enum { SPLICED_LEN_MIN = 4096 };

@@ -3,10 +3,10 @@
 #include "store/blocking/waiter.h"
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
+#include "store/keyspace/custody.h"
 #include "store/keyspace/watch.h"
 #include "store/persist/capture.h"
 #include "store/search/hooks.h"
-#include "store/keyspace/custody.h"
 
 /* A database that was flushed and is being freed. */
 struct dropped_keys {

@@ -8,12 +8,12 @@
 #include "store/engine/rules.h"
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
+#include "store/keyspace/custody.h"
 #include "store/memory/compact.h"
 #include "store/memory/evict.h"
 #include "store/memory/ledger.h"
 #include "store/memory/policy.h"
 #include "store/memory/repack.h"
-#include "store/keyspace/custody.h"
 
 SETTING(
     maxmemory, .name = "maxmemory", .type = SETTING_BYTES, .min = 0, .max = INT64_MAX, .initial = "0",

@@ -49,6 +49,7 @@ struct shard_capture {
 };
 
 atomic_bool capture_running;
+static struct capture_terms terms;
 static struct shard_capture *by_shard;
 static VEC(__typeof__(void (*)(struct rdb_writer *))) preambles;
 
@@ -157,7 +158,7 @@ static void send_piece_if_full(const struct shard_capture *own, struct large_key
 
 static void begin_large_key(struct shard *shard, int db_index, const struct entry *entry) {
     struct large_key *large = mem_alloc(sizeof *large);
-    *large = (struct large_key){.writer = {&large->bytes, RDB_VERSION_PLAIN},
+    *large = (struct large_key){.writer = {&large->bytes, RDB_VERSION_PLAIN, .for_valkey = terms.for_valkey},
                                 .value = {value_types[entry->kind].free_some, entry_value(entry)}};
     rdb_put_select(&large->writer, db_index);
     large->capture = rdb_capture_begin(&large->writer, entry);
@@ -186,6 +187,7 @@ static void save(struct shard *shard, const struct db_capture *db, struct entry 
     struct shard_capture *own = &by_shard[shard->index];
     entry->epoch = db->keys->epoch;
     if (atomic_load_explicit(&queue.abandoned, memory_order_relaxed)) return;
+    if (UNLIKELY(terms.has_slots) && !slot_set_has(&terms.slots, key_slot(entry_key(entry)))) return;
     if (entry->kind != KIND_STRING && rdb_entry_is_large(entry)) {
         begin_large_key(shard, db->index, entry);
         return;
@@ -286,7 +288,7 @@ static void write_preamble(struct str log_id) {
     rdb_put_aux(&writer, STR("ctime"), INT_STR(clock_unix_us() / 1000000));
     if (log_id.len) rdb_put_aux(&writer, STR(CAPTURE_LOG_ID_FIELD), log_id);
     VEC_EACH (write, &preambles) (*write)(&writer);
-    for (int index = 0; index < db_count(); index++) write_sizes(&writer, index);
+    for (int index = 0; !terms.has_slots && index < db_count(); index++) write_sizes(&writer, index);
     send_chunk(&writer, 0);
 }
 
@@ -299,18 +301,20 @@ static void make_shard_captures(void) {
     }
 }
 
-void capture_begin(struct str log_id) {
+void capture_begin(const struct capture_terms *given) {
     ASSERT(!capture_running && !queue.first);
     if (!by_shard) make_shard_captures();
     queue.last = &queue.first;
     queue.version = RDB_VERSION_PLAIN;
     queue.large_keys_split = 0;
     queue.abandoned = false;
-    write_preamble(log_id);
+    terms = *given;
+    write_preamble(terms.log_id);
 
     for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
         struct shard_capture *own = &by_shard[shard->index];
         own->writer.version = RDB_VERSION_PLAIN;
+        own->writer.for_valkey = terms.for_valkey;
         for (int index = db_count(); index-- > 0;) {
             struct db_keys *keys = &shard->dbs[index].keys;
             if (!keys->table.count) continue;

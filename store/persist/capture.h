@@ -6,6 +6,7 @@
 #pragma once
 
 #include "store/keyspace/shard.h"
+#include "store/keyspace/slot.h"
 #include "store/rdb/encode.h"
 
 #define CAPTURE_LOG_ID_FIELD "gyre-log"
@@ -21,9 +22,15 @@ struct chunk {
 /* Writes what a snapshot holds besides keys, at the marker. */
 void capture_register_preamble(void (*write)(struct rdb_writer *writer));
 
-/* In an alone step, with no capture running. `log_id` names the log that this state is part of, or is empty.
- */
-void capture_begin(struct str log_id);
+struct capture_terms {
+    struct str log_id; /* Names the log that this state is part of, or is empty. */
+    bool for_valkey;
+    bool has_slots; /* Only the keys in these are wanted. */
+    struct slot_set slots;
+};
+
+/* In an alone step, with no capture running. */
+void capture_begin(const struct capture_terms *terms);
 /* In an alone step: works on every shard for a moment. True if there is more to do at once. */
 bool capture_push_on(void);
 

@@ -115,7 +115,8 @@ static bool finish(struct feed *feed, size_t at, struct buf *why) {
     }
     bool whole = !feed->fault.len;
     if (!whole)
-        buf_printf(why, "Cannot load %s at offset %zu: %s", feed->file->path, feed->fault_at, feed->fault.ptr);
+        buf_printf(why, "Cannot load %s at offset %zu: %s", feed->file->path, feed->fault_at,
+                   feed->fault.ptr);
     conveyor_free(&feed->conveyor);
     buf_free(&feed->fault);
     return whole;
@@ -147,8 +148,9 @@ static void load_key(struct call *c) {
     if (db_find_raw(key.db, key.name, key.hash)) buf_printf(&why, "it appears twice");
     if (why.len || !rdb_store(&key, item->type, item->body, item->deadline_ms, &why))
         reply_errorf(c, "key '%.*s': %s", STR_FMT(str_head(key.name, ERR_QUOTE_MAX)), why.ptr);
-    else search_note_loaded(&key);
- buf_free(&why);
+    else
+        search_note_loaded(&key);
+    buf_free(&why);
 }
 
 static struct command load_key_command = {
@@ -218,7 +220,8 @@ static void add_rdb_item(struct feed *feed, struct str place, const struct rdb_i
 }
 
 static uint64_t checksum_up_to(const struct feed *feed, uint64_t so_far, size_t end) {
-    return rdb_checksum(so_far, (struct str){feed->file->bytes.ptr + feed->shipped_len, end - feed->shipped_len});
+    return rdb_checksum(so_far,
+                        (struct str){feed->file->bytes.ptr + feed->shipped_len, end - feed->shipped_len});
 }
 
 static size_t read_rdb(struct feed *feed, struct position *position, struct buf *why) {
@@ -281,7 +284,8 @@ bool feed_log(const struct mapped_file *file, size_t from, size_t to, struct pos
     int argc;
     int64_t db_index = 0;
     size_t at = from, commands_end = from;
-    while (goes_well(&feed) && log_next_command(str_head(file->bytes, to), &at, arena_of(&feed), &argv, &argc)) {
+    while (goes_well(&feed) &&
+           log_next_command(str_head(file->bytes, to), &at, arena_of(&feed), &argv, &argc)) {
         commands_end = at;
         if (argc == 2 && STR_IS(argv[0], "SELECT") && parse_int64(argv[1], &db_index)) continue;
         feed.fault_at = (size_t)(argv[0].ptr - file->bytes.ptr);

@@ -128,7 +128,8 @@ static bool load_chain(struct chain *chain, bool repair) {
     bool whole = true;
     VEC_EACH (source, &chain->sources) {
         struct buf why = {0};
-        if (!feed_log(&source->file, source->start, source->survey.whole_len, &chain->position, &why)) log_and_exit("%s", why.ptr);
+        if (!feed_log(&source->file, source->start, source->survey.whole_len, &chain->position, &why))
+            log_and_exit("%s", why.ptr);
         if (source->survey.whole_len == source->file.bytes.len) continue;
         log_warning("%s has a torn end: the last whole transaction ends at offset %zu of %zu",
                     source->file.path, source->survey.whole_len, source->file.bytes.len);
@@ -220,7 +221,7 @@ void recovery_load(bool wants_log, struct manifest *manifest, struct position *p
     const char *loaded = wants_log && load_log(manifest, position) ? "the log" : NULL;
     if (!loaded && modified_ns(setting_dbfilename.text.ptr))
         load_snapshot(loaded = setting_dbfilename.text.ptr, position);
- if (loaded)
+    if (loaded)
         log_notice("Loaded %s in %.3f seconds", loaded, (double)(clock_monotonic_us() - start_us) / 1e6);
 
     struct buf path = files_log_path(NULL);

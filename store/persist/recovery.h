@@ -2,8 +2,8 @@
  * offset. */
 #pragma once
 
-#include "store/persist/manifest.h"
 #include "store/history/position.h"
+#include "store/persist/manifest.h"
 
 /* Loads the log if it is wanted and there is one, otherwise the snapshot if there is one. If it loaded a
  * multi-part log it fills in the manifest, and the files are then whole and synced. */

@@ -137,7 +137,7 @@ static void mark(void *context) {
     /* An increment that is listed must be used, or the next would speak of the wrong file before it. */
     if (attempt->follows || (attempt->marked && setting_appendonly.number))
         switch_log(attempt, attempt->next.id);
-    if (attempt->marked) capture_begin(STR(""));
+    if (attempt->marked) capture_begin(&(struct capture_terms){0});
 }
 
 static int replace_base(struct attempt *attempt) {

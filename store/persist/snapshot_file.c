@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/loop/file_op.h"
@@ -10,7 +12,6 @@
 
 /* The directory is locked, so one name will do. */
 #define TEMPORARY_NAME "temp-gyre.rdb"
-#define SPILL_NAME "temp-gyre.spill"
 
 enum {
     WRITE_BACK_BYTES = 8 << 20, /* Dirty pages left to pile up would make the log's syncs slow. */
@@ -20,7 +21,7 @@ enum {
 struct sink {
     int fd, error;
     uint64_t len, checksum;
-    bool is_spill;
+    bool is_spill, is_scratch;
 };
 
 /* A piece of a large key, in the spill file. */
@@ -30,7 +31,6 @@ struct extent {
 };
 
 struct assembly {
-    int directory_fd;
     struct sink file, spill;
     VEC(struct extent) extents;
 };
@@ -42,7 +42,7 @@ static void put(struct sink *sink, struct str bytes) {
         sink->len += piece.len;
         if (sink->is_spill) continue;
         sink->checksum = rdb_checksum(sink->checksum, piece);
-        if (!sink->error && sink->len % WRITE_BACK_BYTES < piece.len)
+        if (!sink->error && !sink->is_scratch && sink->len % WRITE_BACK_BYTES < piece.len)
             sink->error = file_do(FILE_WRITE_BACK, sink->fd);
     }
 }
@@ -63,13 +63,25 @@ static struct sink create(int directory_fd, const char *name) {
     return (struct sink){.fd = fd, .error = fd < 0 ? errno : 0};
 }
 
+int snapshot_file_open_scratch(void) {
+    char name[] = "temp-gyre.XXXXXX";
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0) unlink(name);
+    /* A pure cache may run where it cannot write. */
+    return fd < 0 && (errno == EROFS || errno == EACCES) ? memfd_create("snapshot", MFD_CLOEXEC) : fd;
+}
+
+static struct sink create_scratch(void) {
+    int fd = snapshot_file_open_scratch();
+    return (struct sink){.fd = fd, .error = fd < 0 ? errno : 0, .is_scratch = true};
+}
+
 /* A key must be contiguous in the file, yet other keys must not wait in memory while a large one is written.
  * So its pieces go to a file of their own, and are copied at the end. */
 static void spill(struct assembly *a, const struct chunk *chunk) {
     if (!a->spill.is_spill) {
-        a->spill = create(a->directory_fd, SPILL_NAME);
+        a->spill = create_scratch();
         a->spill.is_spill = true;
-        unlinkat(a->directory_fd, SPILL_NAME, 0);
     }
     *VEC_PUSH(&a->extents) = (struct extent){chunk->large_key, a->spill.len, output_size(&chunk->bytes)};
     put_output(&a->spill, &chunk->bytes);
@@ -120,11 +132,10 @@ static void finish(struct sink *file, const char *header) {
         raise_version(file, header, capture_version());
     uint64_t checksum = htole64(rdb_checksums_wanted() ? file->checksum : 0);
     put(file, (struct str){(const char *)&checksum, sizeof checksum});
-    if (!file->error) file->error = file_do(FILE_SYNC, file->fd);
 }
 
-int snapshot_file_write(int directory_fd, const char *name, const atomic_bool *cancel, uint64_t *len) {
-    struct assembly a = {directory_fd, create(directory_fd, TEMPORARY_NAME), {.fd = -1}};
+static struct sink assemble(struct sink file, const atomic_bool *cancel) {
+    struct assembly a = {file, {.fd = -1}};
     char header[RDB_HEADER_LEN];
     rdb_format_header(header, RDB_VERSION_PLAIN);
     put(&a.file, (struct str){header, sizeof header});
@@ -140,10 +151,22 @@ int snapshot_file_write(int directory_fd, const char *name, const atomic_bool *c
     VEC_FREE(&a.extents);
     if (a.spill.fd >= 0) close(a.spill.fd);
     finish(&a.file, header);
-    if (a.file.fd >= 0) close(a.file.fd);
+    return a.file;
+}
 
-    *len = a.file.len;
-    int error = a.file.error;
+int snapshot_file_write_scratch(const atomic_bool *cancel, int *fd, uint64_t *len) {
+    struct sink file = assemble(create_scratch(), cancel);
+    if (file.error && file.fd >= 0) close(file.fd);
+    *fd = file.fd;
+    *len = file.len;
+    return file.error;
+}
+
+int snapshot_file_write(int directory_fd, const char *name, const atomic_bool *cancel, uint64_t *len) {
+    struct sink file = assemble(create(directory_fd, TEMPORARY_NAME), cancel);
+    int error = file.error ? file.error : file_do(FILE_SYNC, file.fd);
+    if (file.fd >= 0) close(file.fd);
+    *len = file.len;
     if (!error && renameat(directory_fd, TEMPORARY_NAME, directory_fd, name)) error = errno;
     if (error) snapshot_file_remove_leftover(directory_fd);
     return error ? error : file_do(FILE_SYNC_ALL, directory_fd);

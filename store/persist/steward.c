@@ -12,9 +12,11 @@
 #include "store/engine/rules.h"
 #include "store/exec/command.h"
 #include "store/exec/stats.h"
+#include "store/history/history.h"
 #include "store/keyspace/chores.h"
 #include "store/persist/capture.h"
 #include "store/persist/files.h"
+#include "store/persist/frame.h"
 #include "store/persist/log_writer.h"
 #include "store/persist/policy.h"
 #include "store/persist/recovery.h"
@@ -38,6 +40,7 @@ static struct {
     bool paused;
     atomic_bool cancel;
     struct record save, rewrite;
+    struct errand *errands;
 
     struct buf save_name; /* Set once the snapshot's moment is chosen. */
     int64_t changes_at_marker, changes_at_save, saved_s;
@@ -110,8 +113,45 @@ void steward_prepare(void) {
     snapshot_file_remove_leftover(directory_fd);
 }
 
-static void end_loading(void *unused) {
-    (void)unused;
+/* The position lets replication go on after a restart, with no full sync. */
+static int flush_log_with_position(void) {
+    struct position position;
+    if (history_position(&position)) {
+        struct buf line = {0};
+        buf_printf(&line, FRAME_POSITION_TAG);
+        position_format(&position, &line);
+        buf_printf(&line, "\r\n");
+        log_annotate(buf_str(&line));
+        buf_free(&line);
+    }
+    return log_flush_now();
+}
+
+static struct policy policy_now(void) {
+    pthread_mutex_lock(&steward.lock);
+    struct policy policy = steward.policy;
+    pthread_mutex_unlock(&steward.lock);
+    return policy;
+}
+
+bool steward_begin_loading(void) {
+    pthread_mutex_lock(&steward.lock);
+    bool begins = !steward.paused;
+    if (begins) steward.job = JOB_LOAD;
+    pthread_mutex_unlock(&steward.lock);
+    if (!begins) return false;
+    rule_enforce(RULE_LOADING, true);
+    if (log_status().open) {
+        int error = flush_log_with_position();
+        if (error) log_warning("The log is closed without its last writes: %s", strerrordesc_np(error));
+        log_close();
+    }
+    history_forget();
+    return true;
+}
+
+void steward_end_loading(const struct position *position) {
+    history_adopt(position);
     pthread_mutex_lock(&steward.lock);
     steward.changes_at_save = stats_total(STAT_CHANGES);
     steward.job = JOB_NONE;
@@ -120,22 +160,41 @@ static void end_loading(void *unused) {
     chores_reschedule_all();
 }
 
+void steward_load_own_files(struct position *position) {
+    struct manifest manifest = {0};
+    bool log_on = policy_now().log_on;
+    *position = (struct position){0};
+    recovery_load(log_on, &manifest, position);
+    if (log_on && !rewrite_resume_log(&manifest) && (errno = rewrite_log(&(atomic_bool){false})))
+        log_and_exit(
+            "Cannot start the log in %s: %m. Choose another `dir`, or run as a pure cache with `save \"\"`.",
+            setting_appenddirname.text.ptr);
+}
+
+static void close_log(void *unused) {
+    (void)unused;
+    log_close();
+}
+
+int steward_keep_loaded_data(void) {
+    struct policy policy = policy_now();
+    int error = policy.log_on ? rewrite_log(&(atomic_bool){false}) : 0;
+    if (error) gate_run_and_wait(close_log, NULL);
+    if (!error && policy.save_point_count) steward_schedule(JOB_SAVE);
+    return error;
+}
+
+static void end_loading(void *position) { steward_end_loading(position); }
+
 static void load(void) {
     if (steward.path_to_check) {
         bool whole = recovery_check(steward.path_to_check);
         if (whole) log_notice("%s is sound", steward.path_to_check);
         exit(whole ? 0 : 2);
     }
-    struct manifest manifest = {0};
-    pthread_mutex_lock(&steward.lock);
-    bool log_on = steward.policy.log_on;
-    pthread_mutex_unlock(&steward.lock);
-    recovery_load(log_on, &manifest);
-    if (log_on && !rewrite_resume_log(&manifest) && (errno = rewrite_log(&steward.cancel)))
-        log_and_exit(
-            "Cannot start the log in %s: %m. Choose another `dir`, or run as a pure cache with `save \"\"`.",
-            setting_appenddirname.text.ptr);
-    gate_run_and_wait(end_loading, NULL);
+    struct position position;
+    steward_load_own_files(&position);
+    gate_run_and_wait(end_loading, &position);
     steward.ready();
 }
 
@@ -143,7 +202,7 @@ static void mark_save(void *unused) {
     (void)unused;
     buf_printf(&steward.save_name, "%s", setting_dbfilename.text.ptr);
     steward.changes_at_marker = stats_total(STAT_CHANGES);
-    capture_begin(rewrite_log_id());
+    capture_begin(&(struct capture_terms){rewrite_log_id()});
 }
 
 static int save(void) {
@@ -164,6 +223,7 @@ static enum job due_job(void) {
     const struct policy *policy = &steward.policy;
     if (steward.paused) return JOB_NONE;
     if (steward.rewrite.scheduled) return JOB_REWRITE;
+    if (steward.errands) return JOB_ERRAND;
     if (steward.save.scheduled) return JOB_SAVE;
     bool whole = log_status().whole;
     if (policy->log_on && may_retry(&steward.rewrite, whole ? RETRY_LAST_S : RETRY_URGENT_S) &&
@@ -180,7 +240,7 @@ static void begin_job(enum job job) {
     steward.job = job;
     steward.job_started_s = now_s();
     steward.cancel = false;
-    (job == JOB_SAVE ? &steward.save : &steward.rewrite)->scheduled = false;
+    if (job != JOB_ERRAND) (job == JOB_SAVE ? &steward.save : &steward.rewrite)->scheduled = false;
 }
 
 static void end_job(int error) {
@@ -197,6 +257,31 @@ static void end_job(int error) {
     steward.changes_at_save = steward.changes_at_marker;
 }
 
+/* With the lock, which it gives up. */
+static void run_errand(void) {
+    struct errand *errand = steward.errands;
+    steward.errands = errand->next;
+    errand->is_queued = false;
+    pthread_mutex_unlock(&steward.lock);
+    errand->run(errand, &steward.cancel);
+    pthread_mutex_lock(&steward.lock);
+    if (steward.job == JOB_ERRAND) steward.job = JOB_NONE; /* The end of a load has freed it already. */
+    unlock_and_tell();
+}
+
+void steward_send_on(struct errand *errand) {
+    pthread_mutex_lock(&steward.lock);
+    if (!errand->is_queued) {
+        struct errand **end = &steward.errands;
+        while (*end) end = &(*end)->next;
+        *end = errand;
+        errand->next = NULL;
+        errand->is_queued = true;
+    }
+    if (errand->is_urgent && !steward.paused && steward.job != JOB_LOAD) steward.cancel = true;
+    unlock_and_tell();
+}
+
 static void *run(void *unused) {
     load();
     for (;;) {
@@ -210,6 +295,10 @@ static void *run(void *unused) {
                 pthread_cond_wait(&steward.changed, &steward.lock);
         }
         enum job job = steward.job;
+        if (job == JOB_ERRAND) {
+            run_errand();
+            continue;
+        }
         pthread_mutex_unlock(&steward.lock);
         int error = job == JOB_SAVE ? save() : rewrite_log(&steward.cancel);
         pthread_mutex_lock(&steward.lock);
@@ -306,7 +395,7 @@ bool steward_finish(enum final_save save) {
     bool durable = true;
     if (steward.policy.log_on) {
         if (!log_status().whole) run_job_now(JOB_REWRITE);
-        int error = log_flush_now();
+        int error = flush_log_with_position();
         if (error) log_warning("The log cannot be written: %s", strerrordesc_np(error));
         durable = !error && log_status().whole;
     }

@@ -1,7 +1,9 @@
 /* The thread that does persistence's slow work, one job at a time: loading, snapshots and log rewrites. */
 #pragma once
 
-#include "core/base/buf.h"
+#include <stdatomic.h>
+
+#include "store/history/position.h"
 
 /* Before the workers start: settles the defaults and locks the directory. Ends the process if it cannot. */
 void steward_prepare(void);
@@ -12,7 +14,28 @@ void steward_await_loading(int64_t most_ms);
  * 1 otherwise. */
 void steward_check(const char *path);
 
-enum job { JOB_NONE, JOB_LOAD, JOB_SAVE, JOB_REWRITE };
+enum job { JOB_NONE, JOB_LOAD, JOB_SAVE, JOB_REWRITE, JOB_ERRAND };
+
+/* A job of another module's, which needs the capture or the files to itself. */
+struct errand {
+    void (*run)(struct errand *errand, const atomic_bool *cancel);
+    bool is_urgent; /* A snapshot or a rewrite that is running is cancelled for it. */
+    bool is_queued;
+    struct errand *next;
+};
+
+/* From any thread. It runs once, however often it is asked for before it begins. */
+void steward_send_on(struct errand *errand);
+
+/* For errands that replace the data. In an alone step: clients are told -LOADING from now on, and the log is
+ * closed. False if the steward is wanted for something that a client is waiting on. */
+bool steward_begin_loading(void);
+/* On its own thread, with no data in memory: loads the server's own files, as at start-up. */
+void steward_load_own_files(struct position *position);
+/* On its own thread, after other data has been loaded: makes that the log's base. Returns 0 or an errno. */
+int steward_keep_loaded_data(void);
+/* In an alone step. */
+void steward_end_loading(const struct position *position);
 
 enum job steward_job(void);
 /* As soon as it is free. */

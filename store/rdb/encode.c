@@ -22,7 +22,7 @@ uint64_t rdb_checksum(uint64_t so_far, struct str bytes) {
 
 void rdb_format_header(char header[RDB_HEADER_LEN], int version) {
     char text[32];
-    (void)snprintf(text, sizeof text, "REDIS%04d", version);
+    (void)snprintf(text, sizeof text, version == RDB_VERSION_VALKEY ? "VALKEY%03d" : "REDIS%04d", version);
     memcpy(header, text, RDB_HEADER_LEN);
 }
 
@@ -51,11 +51,13 @@ void rdb_put_sizes(struct rdb_writer *writer, size_t key_count, size_t deadline_
 void rdb_put_end(struct rdb_writer *writer) { rdb_put_byte(writer, RDB_OP_END); }
 
 void rdb_put_field(struct rdb_writer *writer, struct hash_field field, int64_t earliest_ms) {
-    if (earliest_ms != DEADLINE_NONE)
+    if (earliest_ms != DEADLINE_NONE && !writer->for_valkey)
         rdb_put_length(
             writer, field.deadline_ms == DEADLINE_NONE ? 0 : (uint64_t)(field.deadline_ms - earliest_ms) + 1);
     rdb_put_item(writer, field.name);
     rdb_put_item(writer, field.value);
+    if (earliest_ms != DEADLINE_NONE && writer->for_valkey)
+        rdb_put_int64(writer, field.deadline_ms == DEADLINE_NONE ? -1 : field.deadline_ms);
 }
 
 void rdb_put_scored(struct rdb_writer *writer, struct zset_item item) {
@@ -117,8 +119,8 @@ static inline enum rdb_type choose_type(struct rdb_writer *writer, const struct 
     case KIND_STREAM: return rdb_choose_stream_type(writer, entry_value(entry));
     default:
         if (hash_next_deadline(entry_value(entry)) == DEADLINE_NONE) return RDB_HASH;
-        rdb_require_version(writer, RDB_VERSION_FIELD_DEADLINES);
-        return RDB_HASH_DEADLINES;
+        rdb_require_version(writer, writer->for_valkey ? RDB_VERSION_VALKEY : RDB_VERSION_FIELD_DEADLINES);
+        return writer->for_valkey ? RDB_VALKEY_HASH_DEADLINES : RDB_HASH_DEADLINES;
     }
 }
 
@@ -159,7 +161,7 @@ enum rdb_type rdb_put_opening(struct rdb_writer *writer, const struct entry *ent
         rdb_put_int64(writer, entry_deadline_ms(entry));
     }
     enum rdb_type type = choose_type(writer, entry);
-    rdb_put_byte(writer, type);
+    rdb_put_byte(writer, type % RDB_VALKEY_TYPES);
     rdb_put_string(writer, entry_key(entry));
     put_count(writer, entry, type);
     return type;
@@ -172,7 +174,7 @@ void rdb_put_entry(struct rdb_writer *writer, const struct entry *entry) {
 
 void rdb_put_value(struct rdb_writer *writer, const struct entry *entry) {
     enum rdb_type type = choose_type(writer, entry);
-    rdb_put_byte(writer, type);
+    rdb_put_byte(writer, type % RDB_VALKEY_TYPES);
     put_count(writer, entry, type);
     put_pieces(writer, entry, type);
 }

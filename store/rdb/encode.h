@@ -12,6 +12,7 @@ struct rdb_writer {
     struct output *out;
     int version; /* Starts at RDB_VERSION_PLAIN, and is raised to the lowest that holds what was written. */
     bool never_splices;
+    bool for_valkey;          /* It has a format of its own for the deadlines of fields. */
     unsigned misses, untried; /* The compressor's; zero at first. */
 };
 

@@ -2,10 +2,10 @@
 
 #include "store/exec/reply.h"
 #include "store/persist/capture.h"
+#include "store/persist/feed.h"
 #include "store/script/directory.h"
 #include "store/script/registration.h"
 #include "store/script/shebang.h"
-#include "store/persist/feed.h"
 
 static struct vm vm;
 static struct dict libraries_by_name, functions_by_name; /* Ready whenever the interpreter is. */

@@ -56,7 +56,10 @@ bool nested_rules_allow(const struct run *run, unsigned flags, struct buf *why) 
     if (LIKELY(!rules_now())) return true;
     if (run->routine->flags & SCRIPT_ALLOW_OOM) flags &= ~(unsigned)CMD_DENYOOM;
     struct step step = with_stand_in(run);
-    return rules_judge(&step, flags | CMD_ALLOW_BUSY | CMD_LOADING, why) != RULING_REFUSE;
+    return rules_judge(&step,
+                       flags | CMD_ALLOW_BUSY | CMD_LOADING |
+                           (run->routine->flags & SCRIPT_ALLOW_STALE ? CMD_STALE : 0),
+                       why) != RULING_REFUSE;
 }
 
 static struct str number_text(double number) {
@@ -99,6 +102,9 @@ static const char *find_objection(struct run *run) {
         return refusal.ptr;
     if (run->read_only && command->flags & (CMD_WRITE | CMD_MAY_WRITE))
         return "ERR Write commands are not allowed from read-only scripts.";
+    if (UNLIKELY(rules_now() & 1U << RULE_STALE) && run->routine->flags & SCRIPT_ALLOW_STALE &&
+        !(command->flags & CMD_STALE))
+        return "ERR Can not execute the command on a stale replica";
     if (run->wrote || !(command->flags & CMD_WRITE)) return NULL;
     if (!nested_rules_allow(run, command->flags, &refusal)) return refusal.ptr;
     return busy_note_first_write(run) ? NULL : ERR_SCRIPT_KILLED;

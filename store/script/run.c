@@ -1,5 +1,6 @@
 #include "store/script/run.h"
 
+#include "store/engine/rules.h"
 #include "store/exec/reply.h"
 #include "store/observe/timing.h"
 #include "store/script/busy.h"
@@ -40,9 +41,11 @@ static NOINLINE void reply_failure(struct call *c, const struct routine *routine
 
 /* A script that declares its flags is refused before it starts, or not at all. */
 static bool may_start(struct call *c, unsigned flags) {
-    if (flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES)) return true;
+    bool will_write = !(flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES));
+    if (LIKELY(!will_write && !(rules_now() & 1U << RULE_STALE))) return true;
     struct buf why = {0};
-    if (nested_rules_allow(&current, CMD_WRITE | CMD_DENYOOM, &why) && c->command->flags & CMD_READONLY)
+    if (nested_rules_allow(&current, will_write ? CMD_WRITE | CMD_DENYOOM : 0, &why) && will_write &&
+        c->command->flags & CMD_READONLY)
         buf_printf(&why, "ERR Can not execute a script with write flag using *_ro command.");
     if (!why.len) return true;
     reply_error(c, why.ptr);

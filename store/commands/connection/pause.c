@@ -65,5 +65,6 @@ COMMAND(client_unpause, .name = "client|unpause", .handler = cmd_client_unpause,
         .docs = {"connection", "6.2.0", "O(1)", "", "End a pause now."});
 
 ADMISSION_RULE(RULE_PAUSE) {
+    if (step->caller->is_replica) return RULING_ALLOW;
     return stops_reads || flags & (CMD_WRITE | CMD_MAY_WRITE) ? RULING_WAIT : RULING_ALLOW;
 }

@@ -6,6 +6,7 @@
 #include "store/engine/transaction.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
+#include "store/keyspace/custody.h"
 #include "store/keyspace/db.h"
 #include "store/pubsub/topic.h"
 
@@ -101,7 +102,7 @@ static void reply_greeting(struct call *c) {
     reply_bulk(c, STR("mode"));
     reply_bulk(c, STR("standalone"));
     reply_bulk(c, STR("role"));
-    reply_bulk(c, STR("master"));
+    reply_bulk(c, custody.is_replica ? STR("replica") : STR("master"));
     reply_bulk(c, STR("modules"));
     reply_array(c, 0);
 }

@@ -26,9 +26,9 @@ static void record_expiry(void *context, struct str name) {
 
 void expire_field(struct open_hash *h, struct hash_slot *slot) {
     if (call_may_expire(h->key.call, h->key.name)) {
- record_expiry(h, slot->name);
- hash_remove(&h->hash, slot);
-}
+        record_expiry(h, slot->name);
+        hash_remove(&h->hash, slot);
+    }
     *slot =
         (struct hash_slot){.name = slot->name, .deadline_ms = DEADLINE_NONE, .name_hash = slot->name_hash};
 }

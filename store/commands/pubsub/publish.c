@@ -1,8 +1,8 @@
 /* Publishing, and asking who would hear it. Any one shard in hand is enough to read the subscriptions. */
 #include "core/base/glob.h"
+#include "store/exec/effect.h"
 #include "store/exec/reply.h"
 #include "store/pubsub/topic.h"
-#include "store/exec/effect.h"
 
 #define PUBSUB_FLAGS (CMD_PUBSUB | CMD_LOADING | CMD_STALE)
 

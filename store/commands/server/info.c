@@ -2,12 +2,12 @@
 #include "core/config/info.h"
 
 #include <limits.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/hash.h"
 #include "core/config/startup.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
@@ -52,8 +52,7 @@ static char run_id[ID_DIGITS + 1];
 
 AT_START(note_start) {
     started_us = clock_monotonic_us();
-    ASSERT(getentropy(run_id, ID_DIGITS) == 0);
-    for (int i = 0; i < ID_DIGITS; i++) run_id[i] = "0123456789abcdef"[run_id[i] & 15];
+    random_hex(run_id, ID_DIGITS);
 }
 
 INFO_FIELDS(process, INFO_SERVER) {
@@ -97,11 +96,5 @@ INFO_FIELDS(cpu, INFO_CPU) {
 }
 
 /* Clients read these on connecting. They describe a lone server. */
-
-INFO_FIELDS(replication, INFO_REPLICATION) {
-    info_text(out, "role", "master");
-    info_int(out, "connected_slaves", 0);
-    info_int(out, "master_repl_offset", 0);
-}
 
 INFO_FIELDS(cluster, INFO_CLUSTER) { info_int(out, "cluster_enabled", 0); }

@@ -1,0 +1,178 @@
+#include "net/replication/follower.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/loop/file_op.h"
+#include "store/persist/snapshot_file.h"
+
+enum { DOWNLOAD_BYTES = 256 << 10, END_MARK_LEN = 40 };
+
+/* Valkey sends a replica only what the version that it claims can load. */
+#define VALKEY_VERSION_READ "9.0.0"
+
+_Atomic int64_t followers_bytes_in;
+
+bool follower_init(struct follower *f, const char *host, int port) {
+    snprintf(f->host, sizeof f->host, "%s", host);
+    f->port = port;
+    f->peer.fd = -1;
+    f->conveyor.in_order = true;
+    conveyor_init(&f->conveyor);
+    f->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return f->interrupt_fd >= 0;
+}
+
+void follower_free(struct follower *f) {
+    conveyor_free(&f->conveyor);
+    link_settings_free(&f->settings);
+    if (f->interrupt_fd >= 0) close(f->interrupt_fd);
+}
+
+void follower_interrupt(struct follower *f) { eventfd_write(f->interrupt_fd, 1); }
+
+void follower_stop(struct follower *f) {
+    f->conveyor.stopped = true;
+    follower_interrupt(f);
+}
+
+void follower_await_interrupt(struct follower *f, int ms) {
+    poll(&(struct pollfd){f->interrupt_fd, POLLIN}, 1, ms);
+    eventfd_read(f->interrupt_fd, &(eventfd_t){0});
+}
+
+bool follower_rest(struct follower *f, int ms) {
+    if (!f->conveyor.stopped) follower_await_interrupt(f, ms);
+    return !f->conveyor.stopped;
+}
+
+static bool starts_with(struct str text, struct str prefix) {
+    return str_equal(str_head(text, prefix.len), prefix);
+}
+static struct str after(struct str text, size_t len) { return (struct str){text.ptr + len, text.len - len}; }
+
+/* An older primary may not know an option, which does no harm unless it is `vital`. */
+static bool tell(struct follower *f, struct str option, struct str value, bool vital) {
+    struct arena arena = {0};
+    struct peer_reply reply;
+    if (PEER_ASK(&f->peer, &arena, &reply, STR("REPLCONF"), option, value) && reply.type == '-' &&
+        (vital || starts_with(reply.text, STR("NOAUTH"))))
+        peer_fail(&f->peer, "%s", reply.text.ptr);
+    arena_free(&arena);
+    return !f->peer.error.len;
+}
+
+static bool introduce(struct follower *f) {
+    const struct link_settings *settings = &f->settings;
+    if (f->slots) return tell(f, STR("slots"), (struct str){(const char *)f->slots, sizeof *f->slots}, true);
+    return tell(f, STR("listening-port"), INT_STR(settings->own_port), false) &&
+           (!settings->own_address.len ||
+            tell(f, STR("ip-address"), buf_str(&settings->own_address), false)) &&
+           tell(f, STR("capa"), STR("eof"), false) && tell(f, STR("capa"), STR("psync2"), false) &&
+           tell(f, STR("capa"), STR("gyre"), false) &&
+           tell(f, STR("version"), STR(VALKEY_VERSION_READ), false);
+}
+
+static bool read_offer(struct str text, struct sync_offer *offer) {
+    struct str full = STR("FULLRESYNC "), partial = STR("CONTINUE ");
+    *offer = (struct sync_offer){.is_full = starts_with(text, full)};
+    if (!offer->is_full)
+        return STR_IS(text, "CONTINUE") ||
+               (starts_with(text, partial) && position_set_id(&offer->position, after(text, partial.len)));
+    struct buf position = {0};
+    buf_printf(&position, "%.*s 0", STR_FMT(after(text, full.len)));
+    bool formed = position_parse(&offer->position, buf_str(&position));
+    buf_free(&position);
+    return formed;
+}
+
+bool follower_connect(struct follower *f, const struct position *from, bool takes_turns,
+                      struct sync_offer *offer) {
+    struct peer_options options = f->settings.options;
+    options.interrupt_fd = &f->interrupt_fd;
+    if (!peer_open(&f->peer, f->host, f->port, options) || !introduce(f)) return false;
+
+    /* PSYNC names the first byte that is wanted, counting from 1. */
+    const struct str psync[] = {STR("PSYNC"), from->id[0] ? str_of(from->id) : STR("?"),
+                                INT_STR(from->id[0] ? from->offset + 1 : -1), STR("FAILOVER")};
+    struct arena arena = {0};
+    struct peer_reply reply;
+    if (peer_send(&f->peer, psync, takes_turns ? 4 : 3) && peer_read_reply(&f->peer, &arena, &reply) &&
+        (reply.type != '+' || !read_offer(reply.text, offer) || (!offer->is_full && !from->id[0])))
+        peer_fail(&f->peer, "PSYNC was answered with '%.*s'", STR_FMT(str_head(reply.text, 200)));
+    arena_free(&arena);
+    f->heard_at_us = clock_monotonic_us();
+    return !f->peer.error.len;
+}
+
+/* A snapshot comes with its length, or else with a mark that is repeated at its end. Nothing follows that
+ * until we have acknowledged it. */
+struct transfer {
+    int64_t len;
+    char mark[END_MARK_LEN], tail[END_MARK_LEN];
+};
+
+static bool read_transfer_header(struct peer *peer, struct transfer *transfer) {
+    struct str line, marked = STR("$EOF:");
+    do
+        if (!peer_read_line(peer, &line)) return false;
+    while (!line.len);
+    *transfer = (struct transfer){.len = -1};
+    if (starts_with(line, marked) && line.len == marked.len + END_MARK_LEN)
+        memcpy(transfer->mark, line.ptr + marked.len, END_MARK_LEN);
+    else if (line.ptr[0] != '$' || !parse_int64(after(line, 1), &transfer->len) || transfer->len < 0)
+        peer_fail(peer, "it sent '%.*s' in place of a snapshot", STR_FMT(str_head(line, 200)));
+    return !peer->error.len;
+}
+
+static bool ends_with_mark(struct transfer *transfer, struct str bytes) {
+    size_t fresh = MIN(bytes.len, (size_t)END_MARK_LEN);
+    memmove(transfer->tail, transfer->tail + fresh, END_MARK_LEN - fresh);
+    memcpy(transfer->tail + END_MARK_LEN - fresh, bytes.ptr + bytes.len - fresh, fresh);
+    return memcmp(transfer->tail, transfer->mark, END_MARK_LEN) == 0;
+}
+
+static void receive_into(struct follower *f, struct transfer *transfer, int fd) {
+    char *buffer = mem_realloc_buffer(NULL, DOWNLOAD_BYTES);
+    for (int64_t at = 0; at != transfer->len;) {
+        size_t room = (size_t)(transfer->len < 0 ? DOWNLOAD_BYTES : MIN(transfer->len - at, DOWNLOAD_BYTES));
+        ssize_t len = peer_read(&f->peer, buffer, room, f->peer.timeout_ms);
+        struct str bytes = {buffer, (size_t)MAX(len, 0)};
+        int error = file_write_at(fd, bytes, (uint64_t)at);
+        if (error) peer_fail(&f->peer, "the snapshot cannot be stored: %s", strerrordesc_np(error));
+        if (!len) peer_fail(&f->peer, "the snapshot stopped coming");
+        if (f->peer.error.len) break;
+        f->snapshot_received = at += len;
+        f->heard_at_us = clock_monotonic_us();
+        followers_bytes_in += len;
+        if (transfer->len < 0 && ends_with_mark(transfer, bytes)) break;
+    }
+    mem_free_buffer(buffer);
+}
+
+bool follower_download(struct follower *f, struct mapped_file *file) {
+    struct transfer transfer;
+    f->snapshot_len = -1;
+    f->snapshot_received = 0;
+    if (!read_transfer_header(&f->peer, &transfer)) return false;
+    f->snapshot_len = transfer.len;
+    int fd = snapshot_file_open_scratch();
+    if (fd < 0) return peer_fail(&f->peer, "the snapshot cannot be stored: %m");
+    receive_into(f, &transfer, fd);
+    if (!f->peer.error.len && !mapped_file_map(file, fd, "the primary's snapshot"))
+        peer_fail(&f->peer, "the snapshot cannot be read back: %m");
+    close(fd);
+    if (f->peer.error.len) return false;
+    follower_show_life(f);
+    struct buf why = {0};
+    if (feed_verify_rdb(file, &why)) return true;
+    mapped_file_close(file);
+    peer_fail(&f->peer, "%s", why.ptr);
+    buf_free(&why);
+    return false;
+}
+
+void follower_show_life(struct follower *f) { peer_write(&f->peer, STR("\n")); }

@@ -1,0 +1,14 @@
+import contextlib
+
+import pytest
+
+from persistence.conftest import dice  # noqa: F401
+
+pytest.register_assert_rewrite("replication.group")
+
+
+@pytest.fixture
+def up():
+    """up(server) starts it, and it lasts until the end of the test."""
+    with contextlib.ExitStack() as servers:
+        yield servers.enter_context

@@ -1,0 +1,84 @@
+"""Primaries and replicas of every make."""
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from differential.keyspace import read_keyspace
+from persistence.servers import Keeper
+from support.client import eventually
+from support.server import CACHE, REDIS, Redis
+
+CACHE_ONLY = ["--save", ""]
+VALKEY = Path(os.environ.get("GYRE_VALKEY") or CACHE / "valkey/bin/valkey-server")
+
+
+@functools.cache
+def debian_redis():
+    """Debian's redis-check-rdb is the server, when it is run under that name."""
+    link = CACHE / "debian-redis/bin/redis-server"
+    if not link.exists() and shutil.which("redis-check-rdb"):
+        link.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["ln", "-sf", shutil.which("redis-check-rdb"), link], check=True)
+    return link
+
+
+class Peer(Redis):
+    def __init__(self, make, *flags, **options):
+        binary = {"redis": lambda: REDIS, "redis7": debian_redis, "valkey": lambda: VALKEY}[make]()
+        if not binary.exists():
+            pytest.skip(f"there is no {make}")
+        super().__init__("--repl-diskless-sync-delay", 0, *flags, **options)
+        self.argv[self.argv.index(str(REDIS))] = str(binary)
+
+
+def server_of(make, *flags, **options):
+    """The make is a peer's name, or Gyre's number of shards."""
+    return Keeper(*CACHE_ONLY, *flags, shards=make, **options) if isinstance(make, int) else Peer(make, *flags)
+
+
+def state(server):
+    return server.control.info("replication")
+
+
+def syncs(server):
+    """How many full and partial ones it has served."""
+    stats = server.control.info("stats")
+    return int(stats["sync_full"]), int(stats["sync_partial_ok"])
+
+
+def await_link(replica, status="up"):
+    eventually(lambda: state(replica).get("master_link_status") == status)
+
+
+def follow(replica, primary):
+    assert replica.control("REPLICAOF", *primary.address) == "OK"
+    await_link(replica)
+    return replica
+
+
+def await_offset(primary, *replicas):
+    def place(server):
+        fields = state(server)
+        return fields["master_replid"], fields["master_repl_offset"], fields.get("master_link_status", "up")
+
+    eventually(lambda: len({place(server) for server in (primary, *replicas)}) == 1)
+
+
+def contents(server):
+    with server.connect() as client:
+        return read_keyspace(client)
+
+
+def assert_equal(primary, *replicas):
+    await_offset(primary, *replicas)
+    expected = contents(primary)
+    for replica in replicas:
+        assert contents(replica) == expected
+
+
+def fill(server, count, prefix="key", size=10):
+    assert {*server.control.pipeline(["SET", f"{prefix}:{i}", "v" * size] for i in range(count))} == {"OK"}

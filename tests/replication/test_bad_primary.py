@@ -1,0 +1,129 @@
+"""A primary that sends what cannot be used costs the replica nothing that it had."""
+import socket
+
+import pytest
+
+from persistence.servers import LOG, Keeper
+from replication.group import await_link, state
+from support import rdb, resp
+from support.client import PATIENCE_S, eventually
+
+HISTORY = b"a" * 40
+
+
+class FakePrimary:
+    def __enter__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.listener.settimeout(PATIENCE_S)
+        self.address, self.link = self.listener.getsockname(), None
+        return self
+
+    def __exit__(self, *_):
+        self.hang_up()
+        self.listener.close()
+
+    def hang_up(self):
+        if self.link:
+            self.stream.close()
+            self.link.close()
+
+    def accept(self):
+        """Returns the replica's PSYNC."""
+        self.hang_up()
+        self.link, _ = self.listener.accept()
+        self.stream = self.link.makefile("rb")
+        while (command := resp.decode(self.stream))[0] != b"PSYNC":
+            self.link.sendall(b"+OK\r\n")
+        return command[1:]
+
+    def sync(self, snapshot, stated_len=None):
+        self.link.sendall(b"\n+FULLRESYNC %s 100\r\n\n$%d\r\n%s" % (HISTORY, stated_len or len(snapshot), snapshot))
+
+    def send(self, *commands):
+        self.link.sendall(b"".join(map(resp.encode, commands)))
+
+
+@pytest.fixture
+def pair(up):
+    primary, replica = up(FakePrimary()), up(Keeper(*LOG))
+    replica.control("SET", "old", "kept")
+    replica.control("REPLICAOF", *primary.address)
+    assert primary.accept() == [b"?", b"-1"]
+    return primary, replica
+
+
+def snapshot_of(*entries):
+    return rdb.file(b"".join(bytes([kind]) + rdb.string(key) + value for kind, key, value in entries))
+
+
+NEW = (0, b"new", rdb.string(b"value"))
+GOOD = snapshot_of(NEW)
+
+
+@pytest.mark.parametrize("snapshot, stated_len, cause", [
+    (GOOD, len(GOOD) + 1, "closed"),
+    (GOOD.replace(b"value", b"VALUE"), None, "checksum"),
+    (b"this is no snapshot", None, "RDB"),
+    (snapshot_of(NEW, (99, b"strange", b"")), None, "strange"),
+    (snapshot_of(NEW, NEW), None, "twice"),
+], ids=["cut-short", "damaged", "rubbish", "unknown-type", "fails-while-loading"])
+def test_a_failed_full_sync_leaves_the_old_data(pair, snapshot, stated_len, cause):
+    primary, replica = pair
+    primary.sync(snapshot, stated_len)
+    if stated_len:
+        primary.hang_up()
+    eventually(lambda: cause in state(replica)["master_link_error"])
+    assert replica.control("MGET", "old", "new") == [b"kept", None]
+    replica.control.pipeline([["REPLICAOF", "NO", "ONE"], ["SET", "later", 1]])
+    replica.restart()
+    assert replica.control("MGET", "old", "new", "later") == [b"kept", None, b"1"]
+
+
+def test_half_a_transaction_is_not_applied_and_is_asked_for_again(pair):
+    primary, replica = pair
+    primary.sync(GOOD)
+    whole = [["SELECT", 2], ["SET", "a", 1]]
+    primary.send(*whole, ["MULTI"], ["SELECT", 3], ["SET", "b", 1])
+    await_link(replica)
+    primary.link.shutdown(socket.SHUT_WR)
+    assert primary.accept() == [HISTORY, b"%d" % (101 + len(b"".join(map(resp.encode, whole))))]
+    primary.link.sendall(b"+CONTINUE\r\n")
+    primary.send(["SET", "c", 1])
+    eventually(lambda: replica.control.info("keyspace").get("db2", "").startswith("keys=2"))
+    assert "db3" not in replica.control.info("keyspace")
+
+
+def await_halt(replica):
+    eventually(lambda: state(replica)["replication_halted"] == "1")
+    assert state(replica)["slave_priority"] == "0" and "has halted" in replica.log()
+
+
+def test_an_unknown_command_halts_before_its_transaction(pair):
+    primary, replica = pair
+    primary.sync(GOOD)
+    primary.send(["SET", "a", 1], ["MULTI"], ["SET", "b", 1], ["VADD", "v", 1], ["EXEC"], ["SET", "c", 1])
+    await_halt(replica)
+    assert "VADD" in state(replica)["master_link_error"]
+    assert replica.control("MGET", "a", "b", "c") == [b"1", None, None]
+
+
+def test_a_write_that_fails_halts_and_hides_the_data_until_a_full_sync(pair):
+    primary, replica = pair
+    primary.sync(GOOD)
+    primary.send(["LPUSH", "new", 1], ["SET", "c", 1])
+    await_halt(replica)
+    assert "WRONGTYPE" in state(replica)["master_link_error"]
+    assert str(replica.control("GET", "c")).startswith("MASTERDOWN")
+    assert replica.control("REPLICAOF", *primary.address) == "OK"
+    assert primary.accept() == [b"?", b"-1"]
+    primary.sync(GOOD)
+    await_link(replica)
+    assert replica.control("MGET", "new", "c") == [b"value", None]
+
+
+def test_a_silent_primary_is_given_up(pair):
+    primary, replica = pair
+    replica.control("CONFIG", "SET", "repl-timeout", 1)
+    primary.accept()
+    primary.sync(GOOD)
+    eventually(lambda: "silent" in replica.log())
