@@ -8,7 +8,10 @@ enum { ITEMS_FOR_OWNERS = 512 };
 /* One step, so that no waiter is served between its commands, and the journal keeps them together. */
 static void run_transaction(struct call *c) {
     const struct bundle *bundle = c->step->bundle;
-    for (size_t i = 0; i < bundle->child_count; i++) call_nested(c, &bundle->children[i]);
+    for (size_t i = 0; i < bundle->child_count; i++) {
+        call_nested(c, &bundle->children[i]);
+        if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &bundle->children[i]);
+    }
 }
 
 static struct command transaction_command = {.name = "transaction", .handler = run_transaction};

@@ -38,8 +38,13 @@ READERS = {
 }
 
 
-def read_keyspace(client, encodings=False):
-    """Maps (database, key) to a text that describes its value and deadline."""
+def read_scores(client, key):
+    return [[member, repr(float(score)).encode()] for member, score in pairs(READERS["zset"](client, key))]
+
+
+def read_keyspace(client, encodings=False, portable=False):
+    """Maps (database, key) to a text that describes its value and deadline. If `portable`, only as far as
+    every version of Redis and Valkey tells it alike."""
     contents = {}
     listings = client.pipeline(argv for db in range(DATABASES) for argv in (["SELECT", db], ["KEYS", "*"]))
     for db, keys in enumerate(listings[1::2]):
@@ -48,7 +53,10 @@ def read_keyspace(client, encodings=False):
         for key in keys:
             kind, deadline = client.pipeline([["TYPE", key], ["PEXPIRETIME", key]])
             encoding = [client("OBJECT", "ENCODING", key)] if encodings else []
-            value = HOOKS["dump"].get(kind, [READERS.get(kind)])[-1](client, key)
+            if kind == "none":  # Valkey's last field has expired.
+                continue
+            readers = {"zset": [read_scores]} if portable else HOOKS["dump"]
+            value = readers.get(kind, [READERS.get(kind)])[-1](client, key)
             if value != []:  # A hash whose fields have all expired lingers until it is read.
                 contents[db, key] = show([kind, deadline, *encoding, value])
     return contents

@@ -148,7 +148,7 @@ def test_a_command_on_a_damaged_sketch_is_skipped_with_a_warning(server):
     with open(server.directory / INCREMENT, "ab") as log:
         log.write(b"".join(map(encode, [["PFADD", "k", 1], ["APPEND", "k", b"\x80"], ["PFCOUNT", "k"], ["INCR", "a"]])))
     server.start()
-    assert counters(server) == [TRANSACTIONS + 1, TRANSACTIONS] and "Skipping the command" in server.log()
+    assert counters(server) == [TRANSACTIONS + 1, TRANSACTIONS] and "Skipping a replayed pf" in server.log()
 
 
 def test_check_takes_each_kind_of_file_and_changes_nothing(original, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from differential.keyspace import read_keyspace
+from differential.referee import compare_keyspaces
 from persistence.servers import Keeper
 from support.client import eventually
 from support.server import CACHE, REDIS, Redis
@@ -68,16 +69,17 @@ def await_offset(primary, *replicas):
     eventually(lambda: len({place(server) for server in (primary, *replicas)}) == 1)
 
 
-def contents(server):
+def contents(server, portable=True):
     with server.connect() as client:
-        return read_keyspace(client)
+        return read_keyspace(client, portable=portable)
 
 
 def assert_equal(primary, *replicas):
     await_offset(primary, *replicas)
-    expected = contents(primary)
+    portable = any(isinstance(server, Peer) for server in (primary, *replicas))
+    expected = contents(primary, portable)
     for replica in replicas:
-        assert contents(replica) == expected
+        compare_keyspaces("contents", expected, contents(replica, portable))
 
 
 def fill(server, count, prefix="key", size=10):

@@ -53,10 +53,11 @@ def pair(up):
 
 
 def snapshot_of(*entries):
-    return rdb.file(b"".join(bytes([kind]) + rdb.string(key) + value for kind, key, value in entries))
+    data = b"REDIS0010" + b"".join(bytes([kind]) + rdb.strings(key) + value for kind, key, value in entries) + b"\xff"
+    return data + rdb.checksum(data)
 
 
-NEW = (0, b"new", rdb.string(b"value"))
+NEW = (0, b"new", rdb.strings(b"value"))
 GOOD = snapshot_of(NEW)
 
 

@@ -20,7 +20,7 @@ def play(workload, primary, replicas, seed, halfway=None):
         replica.set_clock(START_MS)
     now_ms = workload.play(primary, seed, START_MS, halfway)
     primary.set_clock(now_ms + 1)
-    contents(primary)  # Reading removes what has expired.
+    contents(primary, portable=isinstance(primary, Peer))  # Reading removes what has expired.
     for replica in replicas:
         replica.set_clock(now_ms + 1)
 
