@@ -122,8 +122,10 @@ static ALWAYS_INLINE void run_op(struct call *c, const struct op *op) {
     lane_add_result(c->lane, number, c->changed);
 }
 
-static ALWAYS_INLINE bool is_one_of_several_keys(const struct op *op) {
-    return op->action == ACTION_RUN_KEY && op->step->argc > 1 + op->step->command->keys[0].step;
+/* Whether other lanes may spend time on the same step. */
+static ALWAYS_INLINE bool is_piece_of_step(const struct op *op) {
+    if (LIKELY(op->action == ACTION_RUN)) return op->arg < 0 && op->step->command->survey;
+    return op->action == ACTION_SURVEY || op->step->argc > 1 + op->step->command->keys[0].step;
 }
 
 /* Relaxed: the watchdog only tells the log. */
@@ -145,7 +147,7 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
         const struct op *op = &ops[i];
         if (i % LOOKAHEAD_OPS == 0) prefetch_for(&prefetcher, i);
         if (op->action == ACTION_NONE) continue;
-        bool is_piece = is_one_of_several_keys(op);
+        bool is_piece = is_piece_of_step(op);
         struct command_stats *counts = &stats->by_command[op->step->command->id];
         bool timed = is_piece || timing_is_due(counts, watch.pulse);
         if (UNLIKELY(timed) && watch_lags) timing_lap_untimed(c, &watch);
@@ -160,7 +162,7 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
             timing_lap_untimed(c, &watch);
         else if (!is_piece)
             timing_lap(c, &watch);
-        else if (i + 1 == count || op[1].step != op->step)
+        else if (i + 1 == count || op[1].step != op->step || op[1].action == ACTION_NONE)
             timing_lap_piece(c, &watch);
         counter_set(&stats->moved_at_ticks, (int64_t)watch.read_at);
     }

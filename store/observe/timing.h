@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool timing_is_due(const struct command_stats *counts, unsi
 void timing_lap(struct call *c, struct stopwatch *watch);
 /* That was c->step's and perhaps other untimed steps' before it. If one was slow, it was this one. */
 void timing_lap_untimed(struct call *c, struct stopwatch *watch);
-/* That was this lane's share of c->step, which is split and is counted only when its batch has ended. */
+/* That was this lane's share of c->step, which spans lanes and is counted only when its batch has ended. */
 void timing_lap_piece(struct call *c, struct stopwatch *watch);
 
 /* For a step that runs by itself: inside another, or on admission. */

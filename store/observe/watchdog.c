@@ -13,7 +13,7 @@
 #include "store/keyspace/shard.h"
 #include "store/observe/timing.h"
 
-enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, BEAT_US_MIN = 500 };
+enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, ROUNDS_PER_CALL = 4, BEAT_US_MIN = 500 };
 
 static void copy_settings(void);
 SETTING(watchdog_period, .name = "watchdog-period", .type = SETTING_INT, .min = 0, .max = INT32_MAX,
@@ -36,10 +36,16 @@ static struct {
     unsigned count;
 } beat = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* How a shard looked in the latest round. */
-struct sighting {
-    int64_t moved_at_ticks, since_us;
+/* Something that should not stand still. */
+struct suspect {
+    int64_t since_us;
     bool logged;
+};
+
+struct sighting {
+    int64_t moved_at_ticks;
+    struct suspect shard, thread;
+    struct signal call; /* It stays raised until the shard's own thread comes round its loop. */
 };
 
 static void copy_settings(void) {
@@ -63,37 +69,55 @@ static int64_t beat_once(bool wanted) {
     return period_us ? period_us : ROUND_US;
 }
 
-/* Returns whether it has worked since the last look. */
-static bool look_at(const struct shard *shard, struct sighting *seen, int64_t now_us) {
-    const struct command *running = atomic_load(&shard->stats->running);
-    int64_t moved_at_ticks = counter_get(&shard->stats->moved_at_ticks);
-    int64_t still_ms = (now_us - seen->since_us) / 1000, limit_ms = counter_get(&stuck_after_ms);
-    bool moved = moved_at_ticks != seen->moved_at_ticks;
-    if (moved || !running) {
-        if (seen->logged)
-            log_warning("Shard %d has moved on, after about %" PRId64 " ms", shard->index, still_ms);
-        counter_add(&stuck_count, -seen->logged);
-        *seen = (struct sighting){moved_at_ticks, now_us};
-    } else if (!seen->logged && limit_ms && still_ms >= limit_ms) {
-        log_warning("Shard %d has been stuck in '%s' for %" PRId64 " ms", shard->index, running->name,
-                    still_ms);
+static void judge(struct suspect *suspect, int shard, const char *stands_in, int64_t now_us) {
+    int64_t still_ms = (now_us - suspect->since_us) / 1000, limit_ms = counter_get(&stuck_after_ms);
+    if (!stands_in) {
+        if (suspect->logged)
+            log_warning("Shard %d has moved on, after about %" PRId64 " ms", shard, still_ms);
+        counter_add(&stuck_count, -suspect->logged);
+        *suspect = (struct suspect){now_us};
+    } else if (!suspect->logged && limit_ms && still_ms >= limit_ms) {
+        log_warning("Shard %d has been stuck in '%s' for %" PRId64 " ms", shard, stands_in, still_ms);
         counter_add(&stuck_count, 1);
-        seen->logged = true;
+        suspect->logged = true;
     }
-    return moved || running;
 }
+
+/* Returns whether anything has happened since the last look, or is yet to. */
+static bool look(struct sighting *sightings, int64_t now_us) {
+    bool active = false, in_command = false;
+    for (int i = 0; i < shard_count; i++) {
+        const struct command *running = atomic_load(&shards[i].stats->running);
+        int64_t moved_at_ticks = counter_get(&shards[i].stats->moved_at_ticks);
+        bool moved = moved_at_ticks != sightings[i].moved_at_ticks;
+        sightings[i].moved_at_ticks = moved_at_ticks;
+        judge(&sightings[i].shard, i, running && !moved ? running->name : NULL, now_us);
+        active |= moved || running;
+        in_command |= running && !moved;
+    }
+    /* A command that stands still holds up threads, and is the one to name. */
+    for (int i = 0; i < shard_count; i++) {
+        bool unanswered = atomic_load(&sightings[i].call.raised);
+        judge(&sightings[i].thread, i, unanswered && !in_command ? "I/O" : NULL, now_us);
+        active |= unanswered;
+    }
+    return active;
+}
+
+static void answer_call(struct signal *call) { (void)call; }
 
 static void watch_until_quiet(struct sighting *sightings) {
     int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed();
     bool heavy = !counter_get(&sampling_above);
-    for (int quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX;) {
+    for (unsigned round = 1, quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX; round++) {
         int64_t now_us;
         do usleep((useconds_t)beat_once(heavy));
         while ((now_us = clock_monotonic_us()) - start_us < ROUND_US);
 
-        bool worked = false;
-        for (int i = 0; i < shard_count; i++) worked |= look_at(&shards[i], &sightings[i], now_us);
-        quiet_rounds = worked ? 0 : quiet_rounds + 1;
+        quiet_rounds = look(sightings, now_us) ? 0 : quiet_rounds + 1;
+        for (int i = 0; round % ROUNDS_PER_CALL == 0 && quiet_rounds < ROUNDS_PER_CALL && i < shard_count;
+             i++)
+            loop_signal(shards[i].loop, &sightings[i].call);
         /* Work that starts as this is said either sees it, or is seen in the last round. */
         atomic_store(&watchdog_signs.asleep, quiet_rounds >= QUIET_ROUNDS_MAX - 1);
 
@@ -116,7 +140,9 @@ static void *run_watchdog(void *sightings) {
 void watchdog_start(void) {
     timing_calibrate();
     sem_init(&wake_up, 0, 0);
-    thread_start("watchdog", run_watchdog, mem_zalloc((size_t)shard_count * sizeof(struct sighting)));
+    struct sighting *sightings = mem_zalloc((size_t)shard_count * sizeof *sightings);
+    for (int i = 0; i < shard_count; i++) sightings[i].call.run = answer_call;
+    thread_start("watchdog", run_watchdog, sightings);
 }
 
 void watchdog_wake(void) {

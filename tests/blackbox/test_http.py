@@ -1,4 +1,8 @@
 """http-port, and Prometheus's exporter for Redis."""
+import contextlib
+import ctypes
+import os
+import re
 import socket
 import subprocess
 
@@ -6,6 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from blackbox.crowd import keys
+from blackbox.process import threads
 from support.client import eventually
 from support.programs import output_of, running
 from support.server import CACHE, GYRE, Gyre, reserve_port
@@ -96,6 +101,34 @@ def test_health_fails_while_a_script_holds_the_server():
         assert request(server.http_port, "/healthz").status == 503
         assert scrape(server.http_port)["gyre_connected_clients", ] >= 2
         assert killer("SCRIPT", "KILL") == "OK"
+        eventually(lambda: request(server.http_port, "/healthz").status == 200)
+
+
+@contextlib.contextmanager
+def frozen(thread):
+    seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
+    ptrace, tid = ctypes.CDLL(None).ptrace, int(thread.name)
+    if ptrace(seize, tid, None, None):
+        pytest.skip("this host refuses ptrace")
+    ptrace(interrupt, tid, None, None)
+    os.waitpid(tid, any_child)
+    try:
+        yield
+    finally:
+        ptrace(detach, tid, None, None)
+
+
+def test_a_thread_that_stands_still_is_logged_and_fails_health():
+    with gyre_with_http("--watchdog-period", 100, shards=2) as server:
+        client = server.connect()
+        eventually(lambda: request(server.http_port, "/healthz").status == 200)
+        other = 1 - int(re.search(rb"io-thread=(\d)", client("CLIENT", "INFO"))[1])
+        thread, = [thread for thread in threads(server) if (thread / "comm").read_text() == f"shard-{other}\n"]
+        with frozen(thread):
+            client.send_all(["GET", key] for key in keys("k", 20))
+            eventually(lambda: f"Shard {other} has been stuck in 'I/O'" in server.log())
+            assert request(server.http_port, "/healthz").status == 503
+            assert scrape(server.http_port)["gyre_shards", ] == 2
         eventually(lambda: request(server.http_port, "/healthz").status == 200)
 
 

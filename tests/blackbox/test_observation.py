@@ -109,6 +109,25 @@ def test_each_command_has_its_calls_time_and_histogram(server, client):
     assert client("LATENCY", "HISTOGRAM") == [] and client.info("latencystats") == {}
 
 
+def test_a_command_that_every_shard_works_on_counts_once(gyre):
+    client = gyre.connect()
+    client("FT.CREATE", "index", "SCHEMA", "title", "TEXT")
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    client.pipeline([["SLOWLOG", "RESET"], ["FT.SEARCH", "index", "a"], ["FT.SEARCH", "index", "b"]])
+    assert [argv[-1] for argv in logged(client)] == [b"RESET", b"a", b"b"]
+    assert [fields(line)["calls"] for name, line in client.info("commandstats").items()
+            if name.lower() == "cmdstat_ft.search"] == [2]
+
+
+def test_the_log_reports_to_the_latency_monitor():
+    with Gyre("--appendonly", "yes", "--appendfsync", "always", "--latency-monitor-threshold", 1) as server:
+        def events():
+            server.control("SET", "k", bytes(32 << 20))
+            return {entry[0] for entry in server.control("LATENCY", "LATEST")}
+
+        eventually(lambda: b"aof-write" in events())
+
+
 def test_the_latency_monitor_keeps_each_seconds_worst(gyre):
     client = gyre.connect()
     assert b"monitor is off" in client("LATENCY", "DOCTOR")
