@@ -40,13 +40,10 @@ static void search(const struct query *query, struct portion portion, struct str
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static struct portion portion;
-    struct buf why = {0};
-    if (!portion.schema) {
-        portion.schema = schema_parse(definition, ARRAY_LEN(definition), &why);
-        portion.stemmer = stemmer_new(portion.schema->language);
-    }
     if (!size) return 0;
+    struct buf why = {0};
+    struct schema *schema = schema_parse(definition, ARRAY_LEN(definition), &why);
+    struct portion portion = {schema, .stemmer = stemmer_new(schema->language)};
     struct str text = {(const char *)data + 1, size - 1};
     struct query_options options = {.schema = portion.schema,
                                     .params = {params, ARRAY_LEN(params)},
@@ -63,5 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         ASSERT(strstr(why.ptr, " at offset "));
     buf_free(&why);
     arena_free(&arena);
+    sb_stemmer_delete(portion.stemmer);
+    schema_free(schema);
     return 0;
 }

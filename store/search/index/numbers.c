@@ -55,10 +55,10 @@ static bool mark_by_order(struct numbers *numbers, double min, double max, const
     if (2 * (end - first + numbers->changed.count) > within->count) return false;
     for (size_t i = first; i < end; i++) {
         doc_id doc = numbers->order.items[i].doc;
-        docset_add_if(found, doc, is_between(numbers, doc, min, max) & docset_has(within, doc));
+        docset_add_if(found, doc, (int)is_between(numbers, doc, min, max) & docset_has(within, doc));
     }
     VEC_EACH (doc, &numbers->changed)
-        docset_add_if(found, *doc, is_between(numbers, *doc, min, max) & docset_has(within, *doc));
+        docset_add_if(found, *doc, is_between(numbers, *doc, min, max) && docset_has(within, *doc));
     return true;
 }
 

@@ -15,6 +15,6 @@ void postings_mark(const struct postings *list, uint64_t fields, const struct do
     }
     for (const uint32_t *posting = list->items, *end = posting + list->count; posting < end; posting++) {
         uint32_t doc = posting_doc(*posting);
-        docset_add_if(found, doc, posting_is_in(*posting, fields) & docset_has(within, doc));
+        docset_add_if(found, doc, (int)posting_is_in(*posting, fields) & docset_has(within, doc));
     }
 }

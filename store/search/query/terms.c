@@ -182,7 +182,7 @@ struct node *parse_bounds(struct parser *p, const struct field *field) {
     node->field = field;
     size_t start = p->at, count = 0, wanted = is_circle ? CIRCLE_WORDS : 2;
     if (!parser_take(p, '[')) return parse_comparison(p, node);
-    struct str words[CIRCLE_WORDS];
+    struct str words[CIRCLE_WORDS] = {0};
     for (parser_skip_blanks(p); !parser_take(p, ']'); parser_skip_blanks(p)) {
         if (count == wanted || p->at == p->text.len) return parser_stuck(p);
         left_out[count] = !is_circle && parser_take(p, '(');
