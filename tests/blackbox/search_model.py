@@ -10,8 +10,9 @@ WEIGHTS = {"title": 2.5, "body": 1, "code": 0.3}
 STOP_WORDS = {"the", "of", "and"}
 STEMS = {"running": "run", "runs": "run", "cats": "cat", "jumped": "jump", "jumping": "jump", "jumps": "jump"}
 WORDS = [*STEMS, *STOP_WORDS, *"run cat jump red green grin blub blob bob sun fun gun 77 Straß STRASS Мир ｆｏｇ fog "
-         "northward northwest 北京 大学 北京大学 京都 学".split()]
+         "northward northwest 北京 大学 北京大学 京都 学 学Fog学".split()]
 TAGS = ["red", "Red", "dark red", "blue", "blur", "a-b", "Été"]
+WORD = r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+"
 EARTH_RADIUS_M = 6372797.560856
 
 
@@ -25,7 +26,7 @@ def is_ideograph(word):
 
 def placed_words(text):
     placed, position, after_ideograph = [], 0, False
-    for between, word in re.findall(r"(\W*)([\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+)", text):
+    for between, word in re.findall(rf"(\W*)({WORD})", text):
         position += after_ideograph and is_ideograph(word) and bool(between.strip())
         after_ideograph = is_ideograph(word)
         if fold(word) not in STOP_WORDS:

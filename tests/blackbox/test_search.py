@@ -1,11 +1,12 @@
 """Search indexes against a brute-force scan, and through all that can happen to a hash."""
 import os
 import random
+import re
 import statistics
 
 import pytest
 
-from blackbox.search_model import SCHEMA, Author, Document, bm25, fold
+from blackbox.search_model import SCHEMA, WORD, Author, Document, bm25, edit_distance, fold
 from support.client import eventually
 from support.resp import Error
 from support.server import Gyre, Redis
@@ -81,8 +82,21 @@ def test_results_and_scores_are_those_of_a_scan_whatever_the_shards(key_count, e
                 assert found == pytest.approx(bm25(query, documents), rel=1e-6), query.text
                 assert answer[0] == len(found)
                 assert list(found) == sorted(found, key=lambda key: (-found[key], key))
+            check_highlights(clients[1], documents, author)
             check_sorting(clients[1], documents, author.random)
             check_grouping(clients[1], documents)
+
+
+def check_highlights(client, documents, author):
+    for _ in range(10):
+        terms = [author.term({"body"}) for _ in range(author.random.randint(1, 3))]
+        wanted = {word for term in terms for word in term.words | term.variants}
+        reply = client("FT.SEARCH", "idx", " | ".join(term.text for term in terms), "INFIELDS", 1, "body",
+                       "RETURN", 1, "body", "HIGHLIGHT", "TAGS", "<", ">")
+        for key, (_, marked) in pairs(reply[1:]).items():
+            expected = re.sub(WORD, lambda word: f"<{word[0]}>" if fold(word[0]) in wanted else word[0],
+                              documents[key].fields["body"])
+            assert marked.decode() == expected.replace("><", "")
 
 
 def check_sorting(client, documents, pick):
@@ -113,6 +127,25 @@ def check_grouping(client, documents):
         prices = groups[row[1] and row[1].decode()]
         assert [float(value) for value in row[3::2]] == pytest.approx(
             [*(reduce(prices) for reduce in reducers.values()), len(prices), statistics.median_low(prices)])
+
+
+def test_prefixes_and_fuzzy_terms_find_what_a_scan_of_a_growing_vocabulary_does():
+    pick, words = random.Random(SEED), set()
+
+    def a_word():
+        return pick.choice(["", "", "bcbcbcb"]) + "".join(pick.choices("bcяюก𐐨", k=pick.randint(2, 6)))
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client("FT.CREATE", "idx", "SCHEMA", "word", "TEXT")
+        for count_added in [600, 50, 300]:
+            added = {a_word() for _ in range(count_added)}
+            client.pipeline(["HSET", word, "word", word] for word in added)
+            words |= added
+            for _ in range(12):
+                word, edits = a_word(), pick.randint(1, 3)
+                near = [each for each in words if edit_distance(word, each) <= edits]
+                assert count(client, "%" * edits + word + "%" * edits) == len(near), word
+                assert count(client, word + "*") == sum(each.startswith(word) for each in words), word
 
 
 def fill(client, numbers, version=0):

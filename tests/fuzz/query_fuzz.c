@@ -32,7 +32,7 @@ static void search(const struct query *query, struct portion portion, struct str
     for (uint64_t i = 0; scores && i < matches.count; i++)
         ASSERT(scores[i] >= 0 && matches.segments->docs[i] != 1);
     struct buf marked = {0};
-    struct highlighter untagged = {query, portion.schema, portion.stemmer, STR(""), STR("")};
+    struct highlighter untagged = {query, portion.schema, STR(""), STR(""), matches.segments, 2};
     if (matches.count) highlight(&untagged, portion.schema->fields.items, text, &marked, SIZE_MAX);
     ASSERT(!matches.count || str_equal(buf_str(&marked), text));
     buf_free(&marked);

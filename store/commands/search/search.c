@@ -150,7 +150,9 @@ static void reply_hit(struct call *c, const struct search *search, const struct 
         if (c->resp == 3) reply_label(c, "values"), reply_array(c, 0);
         return;
     }
-    const struct highlighting *highlighting = search->highlighting.texts ? &search->highlighting : NULL;
+    struct highlighting own = search->highlighting, *highlighting = own.texts ? &own : NULL;
+    own.highlighter.matches = hit->matches;
+    own.highlighter.doc = hit->doc;
     size_t mark = reply_fields_begin(c);
     reply_fields_end(c, mark,
                      search->selections ? reply_selected_fields(c, hash, search->selections,
@@ -176,7 +178,6 @@ static void reply_hits(struct call *c, const struct search *search, void *const 
 static void answer(struct call *c, struct survey *survey, const struct matches *by_shard) {
     struct search *search = survey->request;
     search->highlighting.highlighter.query = &survey->query;
-    search->highlighting.highlighter.stemmer = by_shard->portion->stemmer;
     struct ranking ranking;
     bool is_ranked = survey->match_options.is_ranked;
     if (is_ranked) ranking_init(&ranking, by_shard, shard_count, &survey->arena);

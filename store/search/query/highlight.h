@@ -1,13 +1,15 @@
 /* Marks what a query found in a field's text. */
 #pragma once
 
-#include "store/search/query/query.h"
+#include "store/search/query/match.h"
 
 struct highlighter {
     const struct query *query;
     const struct schema *schema;
-    struct sb_stemmer *stemmer; /* The index's. */
     struct str open, close;
+    /* The document at hand. */
+    const struct segment_matches *matches;
+    doc_id doc;
 };
 
 /* Appends the text with its marks, and stops early once `out` is longer than `most`. */

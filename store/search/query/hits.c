@@ -60,6 +60,8 @@ static void offer_segment(struct best *hits, const struct portion *portion,
         if (bar && hit->rank > bar->rank) continue;
         hit->key = portion_key(portion, matches->segment, doc);
         if (bar && !precedes(hit, bar, order)) continue;
+        hit->matches = matches;
+        hit->doc = doc;
         best_offer(hits);
         bar = best_bar(hits);
         hit = best_spare(hits);

@@ -8,6 +8,8 @@ struct hit {
     uint64_t rank; /* Lower is earlier. Between equal ones the text decides. */
     struct str key;
     const struct portion *portion;
+    const struct segment_matches *matches;
+    doc_id doc;
     double score, number;
     struct str text; /* `ptr` is NULL if it is not sorted by a text, or has none. */
     struct buf room;
