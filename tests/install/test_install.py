@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -100,17 +102,42 @@ def test_systemd_accepts_the_units_and_finds_the_server_well_confined(root, tmp_
     assert "OK" in output_of("systemd-analyze", "security", "--offline=yes", "--threshold=20", server)
 
 
-def test_two_instances_serve_as_the_unit_starts_them(root, user):
+@pytest.fixture
+def instance(root, user):
+    """instance(name, *flags) serves as the unit would, from a copy of the sample config."""
     unit = root / UNITS / "gyre@.service"
     confine = ["/usr/bin/python3", shutil.copy(Path(__file__).with_name("confine.py"), user.home), unit]
-    shutil.copy(root / "etc/gyre/main.conf", root / "etc/gyre/other.conf")
-    user.own(root / "etc/gyre")
 
-    def instance(name):
+    def start(name, *flags):
+        if not (config := root / f"etc/gyre/{name}.conf").exists():
+            shutil.copy(root / "usr/share/doc/gyre/examples/gyre.conf", config)
+        user.own(config.parent)
         command = re.search(r"^ExecStart=(.*)", unit.read_text(), re.M)[1].replace("%i", name)
         program, *arguments = command.replace("/etc/", f"{root}/etc/").split()
-        return serving(user, user.own(user.home / name), *confine, root / "usr/bin" / program, *arguments)
+        return serving(user, user.own(user.home / name), *confine, root / "usr/bin" / program, *arguments,
+                       *flags)
 
+    return start
+
+
+def test_the_unit_leaves_room_for_tls_and_http(instance, user):
+    key, certificate = user.home / "tls/key.pem", user.own(user.home / "tls") / "certificate.pem"
+    output_of("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=gyre",
+              "-keyout", key, "-out", certificate)
+    trust = ssl.create_default_context(cafile=certificate)
+    with reserve_port() as tls, reserve_port() as http, \
+            instance("tls", "--tls-port", tls.getsockname()[1], "--tls-cert-file", certificate, "--tls-key-file",
+                     key, "--tls-auth-clients", "no", "--http-port", http.getsockname()[1]):
+        with trust.wrap_socket(socket.create_connection(tls.getsockname(), PATIENCE_S),
+                               server_hostname="gyre") as secure:
+            secure.sendall(b"PING\r\n")
+            assert secure.recv(100) == b"+PONG\r\n"
+        with contextlib.closing(HTTPConnection(*http.getsockname(), timeout=PATIENCE_S)) as scraper:
+            scraper.request("GET", "/metrics")
+            assert scraper.getresponse().status == 200
+
+
+def test_two_instances_serve_as_the_unit_starts_them(instance):
     with instance("main") as main, instance("other") as other:
         assert main.info("server")["multiplexing_api"] == ("io_uring" if io_uring_is_allowed() else "epoll")
         assert main("EVAL", "for i = 1, 1000 do redis.call('INCR', 'n') end return 1", 0) == 1
