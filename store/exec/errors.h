@@ -17,3 +17,4 @@
 /* The most of a client's own text that an error repeats. */
 enum { ERR_QUOTE_MAX = 128 };
 #define ERR_DISCARDED_FOR "EXECABORT Transaction discarded because of: "
+#define ERR_LOADING "LOADING Redis is loading the dataset in memory"

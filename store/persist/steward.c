@@ -11,6 +11,7 @@
 #include "core/order/gate.h"
 #include "store/engine/rules.h"
 #include "store/exec/command.h"
+#include "store/exec/errors.h"
 #include "store/exec/stats.h"
 #include "store/history/history.h"
 #include "store/keyspace/chores.h"
@@ -77,7 +78,7 @@ ADMISSION_RULE(RULE_SAVE_FAILED) {
 
 ADMISSION_RULE(RULE_LOADING) {
     if (flags & CMD_LOADING) return RULING_ALLOW;
-    buf_printf(why, "LOADING Redis is loading the dataset in memory");
+    buf_printf(why, ERR_LOADING);
     return RULING_REFUSE;
 }
 
