@@ -60,8 +60,8 @@ static bool pop_from_first(struct call *c, const struct mpop *ask) {
         reply_bulk(c, c->argv[i]);
         size_t count = pop(c, &found, end, ask->count);
         struct str plain_pop = end == LIST_HEAD ? STR("LPOP") : STR("RPOP");
-        if (count == 1) EFFECT_RESTATE(c, plain_pop, c->argv[i]);
-        if (count > 1) EFFECT_RESTATE(c, plain_pop, c->argv[i], INT_STR((int64_t)count));
+        if (count && ask->count == BARE) EFFECT_RESTATE(c, plain_pop, c->argv[i]);
+        if (count && ask->count != BARE) EFFECT_RESTATE(c, plain_pop, c->argv[i], INT_STR((int64_t)count));
         return true;
     }
     return false;
