@@ -39,7 +39,7 @@ test('what clients chose stays text', async () => {
 
 test('it fits a phone, and has needed nothing from elsewhere', async () => {
   await page.setViewportSize({ width: 360, height: 700 });
-  await page.waitForFunction(() => document.documentElement.scrollWidth <= 360);
+  await page.waitForFunction(() => globalThis.document.documentElement.scrollWidth <= 360);
   assert.deepEqual(faults, []);
 });
 
