@@ -166,7 +166,7 @@ static struct node *parse_comparison(struct parser *p, struct node *range) {
     bool is_strict = !parser_take(p, '=');
     parser_skip_blanks(p);
     struct str value = parser_take_value(p, " \t\r\n|)");
-    struct str words[] = {sign == '<' ? STR("-inf") : value, sign == '>' ? STR("inf") : value};
+    struct str words[CIRCLE_WORDS] = {sign == '<' ? STR("-inf") : value, sign == '>' ? STR("inf") : value};
     if ((is_strict && (sign == '=' || sign == '!')) ||
         !read_area(range, words, (bool[]){is_strict && sign == '>', is_strict && sign == '<'}))
         return parser_fail(p, start, "Syntax error");
