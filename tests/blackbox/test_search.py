@@ -244,6 +244,21 @@ def test_definitions_survive_a_restart(source):
                 eventually(lambda: redis.control("DBSIZE") == 3000)
 
 
+def test_a_replica_trades_its_own_indexes_for_its_primarys_and_follows_them():
+    with Gyre(shards=2) as first, Gyre(shards=3) as second:
+        primary, replica = first.connect(), second.connect()
+        fill(primary, range(3000))
+        primary(*CREATE)
+        replica("FT.CREATE", "own", "SCHEMA", "body", "TEXT")
+        replica("REPLICAOF", *first.address)
+        eventually(lambda: replica.info("replication")["master_link_status"] == "up")
+        primary.pipeline([["FT.ALIASADD", "now", "idx"], ["DEL", "doc:1"], ["HSET", "doc:2", "title", "odd"]])
+        assert primary("WAIT", 1, 0) == 1
+        asked = [["FT._LIST"], ["FT.SEARCH", "now", "odd", "WITHSCORES"]]
+        assert replica.pipeline(asked) == primary.pipeline(asked)
+        assert count(replica, "odd") == 1500
+
+
 def test_a_user_must_be_able_to_read_all_that_an_index_could_hold():
     with Gyre() as server:
         admin, client = server.connect(), server.connect()
