@@ -26,14 +26,16 @@ def snapshot(server: Server, meanwhile: Callable[[], object] = lambda: None) -> 
     assert server.info("rdb_last_bgsave_status") == "ok"
 
 
-def extra_memory(trial: Trial) -> Sample:
-    server = trial.server
-    with server.under(Load(OVERWRITE)):
-        time.sleep(0.3)
-        samples = [server.resident_bytes()]
-        snapshot(server, lambda: samples.append(server.resident_bytes()))
-    extra = max(max(samples) - samples[0], 1)
-    return Sample(extra / 1e6, {"% of the data": 100 * extra / samples[0]})
+def extra_memory(job: Callable[[Server, Callable[[], object]], object]) -> Callable[[Trial], Sample]:
+    def measure(trial: Trial) -> Sample:
+        server = trial.server
+        with server.under(Load(OVERWRITE)):
+            time.sleep(0.3)
+            samples = [server.resident_bytes()]
+            job(server, lambda: samples.append(server.resident_bytes()))
+        extra = max(max(samples) - samples[0], 1)
+        return Sample(extra / 1e6, {"% of the data": 100 * extra / samples[0]})
+    return measure
 
 
 def restart(make_durable: Callable[[Server], object]) -> Callable[[Trial], Sample]:
@@ -72,8 +74,8 @@ CASES: list[Case] = [
           target=Peer(1)),
     Speed("SET, pipeline 64, everysec, 2 shards", Load(SMALL_SET), data=SMALL, flags=logging("everysec"), shards=2,
           target=Peer(2.5)),
-    Custom("extra memory during a snapshot under heavy writes", extra_memory, data=STRINGS, unit="MB", rounds=1,
-           spoils=False, target=Peer(10)),
+    Custom("extra memory during a snapshot under heavy writes", extra_memory(snapshot), data=STRINGS, unit="MB",
+           rounds=1, spoils=False, target=Peer(10)),
     Stall("delay from a snapshot", Load(OVERWRITE, connections=4, pipeline=16), data=STRINGS, cause=snapshot,
           spoils=False, rounds=1, target=AtMost(5) & Peer(2)),
     Custom("restart from a snapshot of 5 million strings", restart(lambda server: server.command("SAVE")),

@@ -7,11 +7,14 @@ from differential.catalogue import Catalogue
 from differential.generator import START_MS
 from persistence.servers import LOG, Keeper
 from persistence.workload import Workload
-from replication.group import Peer, assert_equal, await_link, await_offset, contents, fill, follow, server_of, state
+from replication.group import (Peer, assert_equal, await_link, await_offset, contents, fill, follow, server_of, state,
+                               syncs)
 from support.client import eventually
 from support.programs import output_of
 from support.resp import Error
 from support.server import REDIS, redis_is_current
+
+LATER_MS = 337  # So that no deadline is in its last millisecond, on which versions disagree.
 
 
 def play(workload, primary, replicas, seed, halfway=None):
@@ -19,10 +22,10 @@ def play(workload, primary, replicas, seed, halfway=None):
     for replica in replicas:
         replica.set_clock(START_MS)
     now_ms = workload.play(primary, seed, START_MS, halfway)
-    primary.set_clock(now_ms + 1)
+    primary.set_clock(now_ms + LATER_MS)
     contents(primary, portable=isinstance(primary, Peer))  # Reading removes what has expired.
     for replica in replicas:
-        replica.set_clock(now_ms + 1)
+        replica.set_clock(now_ms + LATER_MS)
 
 
 def shared_workload(gyre, peer, make):
@@ -34,7 +37,8 @@ def shared_workload(gyre, peer, make):
     def tokens(command):
         return {token.upper() for argument in command.arguments for token in argument.tokens()}
 
-    return Workload(ours, {name for name in ours.keys() & theirs.keys() if tokens(ours[name]) <= tokens(theirs[name])})
+    shared = ours.keys() & theirs.keys() - {"restore"}  # Its payloads are of every version.
+    return Workload(ours, {name for name in shared if tokens(ours[name]) <= tokens(theirs[name])})
 
 
 @pytest.mark.parametrize("make", ["redis", "redis7", "valkey"])
@@ -43,16 +47,18 @@ def test_random_commands_reach_another_make(up, make, gyre_leads, dice, effort):
     gyre, peer = up(server_of(3)), up(Peer(make))
     primary, replica = (gyre, peer) if gyre_leads else (peer, gyre)
     workload = shared_workload(gyre, peer, make)
-    for server in primary, replica:
-        server.control("DEBUG", "SET-ACTIVE-EXPIRE", 0)
-    play(workload, primary, [replica], dice.randrange(10**9))
-    follow(replica, primary)
-    assert_equal(primary, replica)
-    for _ in range(int(6 * effort)):
+    # Redis keeps a few changes from its replicas, such as the consumer that an idle XCLAIM makes.
+    model = primary if gyre_leads else up(Peer(make))
+    replicas = {replica, model} - {primary}
+    primary.control("DEBUG", "SET-ACTIVE-EXPIRE", 0)
+    for round in range(1 + int(6 * effort)):
         primary.control("FLUSHALL")
-        play(workload, primary, [replica], dice.randrange(10**9))
-        assert_equal(primary, replica)
-    assert primary.control.info("stats")["sync_full"] == "1"
+        play(workload, primary, replicas, dice.randrange(10**9))
+        for each in replicas if round == 0 else ():
+            follow(each, primary)
+        await_offset(primary, *replicas)
+        assert_equal(model, replica)
+    assert syncs(primary) == (len(replicas), 0)
 
 
 def test_a_chain_stays_equal_while_links_are_cut_and_servers_killed(up, dice, effort):

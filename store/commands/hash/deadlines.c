@@ -226,11 +226,13 @@ static void cmd_hsetex(struct call *c) {
     write_fields(&h, &args);
     if (deadline_has_come(c, args.deadline_ms)) {
         remove_written(&h, &args);
-    } else if (args.deadline_ms != DEADLINE_NONE) {
+        return;
+    }
+    if (args.deadline_ms != DEADLINE_NONE) {
         report_write(&h, "hexpire", args.fields);
         db_note_inner_deadline(&h.key, args.deadline_ms);
-        restate_hsetex(c, &args);
     }
+    restate_hsetex(c, &args);
 }
 HASH_COMMAND(hsetex, .handler = cmd_hsetex, .arity = -6, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
              .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_listed,

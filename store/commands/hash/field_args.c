@@ -162,6 +162,13 @@ void restate_hsetex(struct call *c, const struct field_args *args) {
     if (!effects_recorded()) return;
     struct changed_fields pairs = changed_fields_among(c, &args->fields);
     for (size_t i = 0; i < 2 * args->fields.count; i++) note_changed(&pairs, args->fields.names[i]);
-    RESTATE(c, &pairs, STR("HSETEX"), c->argv[1], STR("PXAT"), INT_STR(args->deadline_ms), STR("FIELDS"),
-            INT_STR((int64_t)args->fields.count));
+    struct str count = INT_STR((int64_t)args->fields.count);
+    /* Valkey takes options only before the fields. */
+    if (args->deadline_ms != DEADLINE_NONE)
+        RESTATE(c, &pairs, STR("HSETEX"), c->argv[1], STR("PXAT"), INT_STR(args->deadline_ms), STR("FIELDS"),
+                count);
+    else if (args->given & DEADLINE_KEEPTTL)
+        RESTATE(c, &pairs, STR("HSETEX"), c->argv[1], STR("KEEPTTL"), STR("FIELDS"), count);
+    else
+        RESTATE(c, &pairs, STR("HSET"), c->argv[1]);
 }
