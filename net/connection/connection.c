@@ -22,6 +22,7 @@ enum {
     SHARE_MAX = 1024,
     SHARE_REPLY_BYTES = 256 << 10,
     UNSENT_BYTES_CAP = 1 << 20,
+    GATHERED_BYTES_MAX = 8 << 10,
     READ_AHEAD_BYTES = 1 << 20,
     STRANGER_INPUT_MAX = 1 << 20,
     /* A client that has this much of an argument still to send is read straight into place, one read at a
@@ -93,6 +94,14 @@ static bool is_blocked(const struct caller *caller) {
     return caller->waiter || (caller->asleep && caller->wait_ends_us);
 }
 
+/* A command that may block ends its share. If it did not block, its reply waits for those of the rest of the
+ * pipeline, or each would cost a send (bench/run commands: BLPOP). */
+static bool gathers_replies(const struct connection *c) {
+    const struct caller *caller = &c->caller;
+    return c->share_was_cut && connection_unsent(c) < GATHERED_BYTES_MAX && !caller->asleep &&
+           !caller->gone && !caller->quitting && !is_blocked(caller);
+}
+
 /* Works out what the connection should do next. Every event ends here. */
 static void attend(struct connection *c) {
     struct caller *caller = &c->caller;
@@ -104,7 +113,8 @@ static void attend(struct connection *c) {
     int64_t now_us = loop_now_us(c->worker->loop);
     peak_note(&c->worker->input_peak, c->input.capacity, now_us);
     peak_note(&c->worker->output_peak, connection_unsent(c), now_us);
-    if (hold_released_len(caller) && !c->outgoing.left && !c->dropped && link_alone(&c->send_queued)) {
+    if (hold_released_len(caller) && !c->outgoing.left && !c->dropped && link_alone(&c->send_queued) &&
+        !gathers_replies(c)) {
         link_append(&c->worker->want_send, &c->send_queued);
         c->active_at_us = now_us; /* A waiter that was just served is not idle. */
     }
@@ -186,6 +196,8 @@ static void admit_commands(struct connection *c, struct batch *batch) {
     c->input.lent = true;
     caller->input = c->input.block;
     c->share_taken = taken;
+    c->share_was_cut = verdict == ADMITTED_LAST && may_hold_a_command(c) && caller->last_command &&
+                       caller->last_command->flags & CMD_BLOCKING;
     c->requests += taken;
     c->pipelines += taken > 0;
     counter_add(&c->worker->traffic[TRAFFIC_REQUESTS], taken);

@@ -21,6 +21,7 @@ struct connection {
     size_t replies_before_share;
     uint8_t single_reads_left;
     size_t counted_bytes; /* Against maxmemory-clients. */
+    bool share_was_cut;   /* By a command that may block, with more to follow. */
     bool dropped;         /* What it has not been sent is thrown away. */
     int64_t active_at_us;
     int64_t over_soft_limit_at_us; /* Or 0. */

@@ -148,3 +148,10 @@ def test_a_waiter_gets_nothing_that_expired_before_the_transaction_ended(server,
     client.pipeline([("MULTI",), ("RPUSH", "q", "stale"), ("PEXPIRE", "q", 5), ("DEBUG", "SLEEP", 0.02), ("EXEC",)])
     client("RPUSH", "q", "fresh")
     assert waiter.read() == [b"q", b"fresh"]
+
+
+@pytest.mark.parametrize("rest", [b"", b"*2\r\n$4\r\nECHO", b"\r\n", b"BLPOP empty 0\r\nPING\r\n", b"WAIT 1 0\r\n"])
+def test_pops_that_did_not_wait_are_answered_whatever_follows(client, rest):
+    client("RPUSH", "q", *"abc")
+    client.write(b"BLPOP q 0\r\n" * 3 + rest)
+    assert [client.read() for _ in "abc"] == [[b"q", letter.encode()] for letter in "abc"]
