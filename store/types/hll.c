@@ -95,15 +95,26 @@ enum hll_outcome hll_add(struct hll *hll, struct hll_sample sample) {
     return HLL_CHANGED;
 }
 
+/* False if the sketch outgrows its form. Its bytes, and the point at which it does, depend on the order of
+ * the changes. This is Redis's. */
+static NOINLINE bool raise_sparse(struct hll *hll, const struct hll_registers *registers) {
+    struct hll_registers own = {0};
+    hll_merge_into(&own, hll_str(hll));
+    for (unsigned first = 0; first < HLL_REGISTERS; first += HLL_STRETCH) {
+        uint64_t raised = hll_differing_ranks(registers->ranks + first, own.ranks + first);
+        for (; raised; raised &= raised - 1) {
+            uint16_t index = (uint16_t)(first + (unsigned)__builtin_ctzll(raised));
+            if (add_to_sparse(hll, (struct hll_sample){index, registers->ranks[index]}) ==
+                HLL_SPARSE_OUTGROWN)
+                return false;
+        }
+    }
+    return true;
+}
+
 void hll_raise_to(struct hll *hll, const struct hll_registers *registers) {
     mark_stale(hll);
-    /* Sparse bytes, and the point of turning dense, depend on the order of the changes. This is Redis's. */
-    bool dense = hll_is_dense(hll_str(hll));
-    for (unsigned i = 0; !dense && i < HLL_REGISTERS; i++)
-        if (registers->ranks[i])
-            dense = add_to_sparse(hll, (struct hll_sample){(uint16_t)i, registers->ranks[i]}) ==
-                    HLL_SPARSE_OUTGROWN;
-    if (dense) store_dense(hll, registers);
+    if (hll_is_dense(hll_str(hll)) || !raise_sparse(hll, registers)) store_dense(hll, registers);
 }
 
 /* The estimator and its two series are from Otmar Ertl, "New cardinality estimation algorithms for
@@ -143,9 +154,19 @@ static uint64_t estimate(const uint32_t histogram[HLL_RANKS]) {
     return count < 0x1p63 ? (uint64_t)count : INT64_MAX;
 }
 
-uint64_t hll_count_registers(const struct hll_registers *registers) {
+static void tally_few(uint32_t histogram[HLL_RANKS], const struct hll_registers *registers) {
+    static _Alignas(32) const uint8_t zeros[HLL_STRETCH];
+    uint32_t ranked = 0;
+    for (const uint8_t *at = registers->ranks; at < registers->ranks + HLL_REGISTERS; at += HLL_STRETCH)
+        for (uint64_t set = hll_differing_ranks(at, zeros); set; set &= set - 1, ranked++)
+            histogram[at[__builtin_ctzll(set)]]++;
+    histogram[0] = HLL_REGISTERS - ranked;
+}
+
+uint64_t hll_count_registers(const struct hll_registers *registers, size_t merged_len) {
+    enum { FEW_LEN_MAX = 400 }; /* bench/run: PFCOUNT of two. */
     uint32_t histogram[HLL_RANKS] = {0};
-    hll_tally_registers(histogram, registers);
+    (merged_len <= FEW_LEN_MAX ? tally_few : hll_tally_registers)(histogram, registers);
     return estimate(histogram);
 }
 
@@ -153,7 +174,7 @@ bool hll_count(struct str sketch, uint64_t *count) {
     if (hll_is_dense(sketch)) {
         struct hll_registers registers = {0};
         hll_merge_into(&registers, sketch);
-        *count = hll_count_registers(&registers);
+        *count = hll_count_registers(&registers, sketch.len);
         return true;
     }
     uint32_t histogram[HLL_RANKS] = {0};

@@ -58,7 +58,8 @@ void hll_raise_to(struct hll *hll, const struct hll_registers *registers);
 /* Both are false if the sketch is damaged. The second ignores the cached count. */
 bool hll_merge_into(struct hll_registers *registers, struct str sketch);
 bool hll_count(struct str sketch, uint64_t *count);
-uint64_t hll_count_registers(const struct hll_registers *registers);
+/* `merged_len` is the length of the sketches that went into them. */
+uint64_t hll_count_registers(const struct hll_registers *registers, size_t merged_len);
 
 /* False if it is stale. */
 bool hll_cached_count(struct str sketch, uint64_t *count);

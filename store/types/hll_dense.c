@@ -74,6 +74,7 @@ void hll_tally_registers(uint32_t histogram[HLL_RANKS], const struct hll_registe
         for (const uint8_t *at = block; at < block + BLOCK; at += VECTOR) {
             __m256i excess =
                 _mm256_sub_epi8(_mm256_load_si256((const void *)at), _mm256_set1_epi8((char)lowest));
+#pragma GCC unroll 16
             for (int k = 0; k < COMMON_RANKS; k++)
                 counts[k] = _mm256_sub_epi8(counts[k], _mm256_cmpeq_epi8(excess, _mm256_set1_epi8((char)k)));
             uint32_t rare =
@@ -86,6 +87,12 @@ void hll_tally_registers(uint32_t histogram[HLL_RANKS], const struct hll_registe
         }
     }
 }
+
+uint64_t hll_differing_ranks(const uint8_t ranks[HLL_STRETCH], const uint8_t others[HLL_STRETCH]) {
+    const __m256i *a = (const void *)ranks, *b = (const void *)others;
+    return ~((uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(a[0], b[0])) |
+             (uint64_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(a[1], b[1])) << VECTOR);
+}
 #else
 enum { VECTORISED_REGISTERS = 0 };
 #define merge_vectors(registers, packed) ((void)0)
@@ -93,6 +100,12 @@ enum { VECTORISED_REGISTERS = 0 };
 
 void hll_tally_registers(uint32_t histogram[HLL_RANKS], const struct hll_registers *registers) {
     for (size_t i = 0; i < HLL_REGISTERS; i++) histogram[registers->ranks[i]]++;
+}
+
+uint64_t hll_differing_ranks(const uint8_t ranks[HLL_STRETCH], const uint8_t others[HLL_STRETCH]) {
+    uint64_t differing = 0;
+    for (size_t i = 0; i < HLL_STRETCH; i++) differing |= (uint64_t)(ranks[i] != others[i]) << i;
+    return differing;
 }
 #endif
 

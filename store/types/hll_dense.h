@@ -9,3 +9,7 @@ void hll_dense_merge_into(struct hll_registers *registers, const uint8_t *packed
 void hll_dense_pack(uint8_t *packed, const struct hll_registers *registers);
 /* Adds to the histogram how many registers have each rank. */
 void hll_tally_registers(uint32_t histogram[HLL_RANKS], const struct hll_registers *registers);
+
+enum { HLL_STRETCH = 64 };
+/* Bit i is set if ranks[i] is not others[i]. Both are aligned as registers are. */
+uint64_t hll_differing_ranks(const uint8_t ranks[HLL_STRETCH], const uint8_t others[HLL_STRETCH]);

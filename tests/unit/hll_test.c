@@ -17,7 +17,8 @@ static void assert_holds(const struct hll *hll, const struct hll_registers *mode
     assert_true(hll_merge_into(&decoded, hll_str(hll)));
     assert_memory_equal(&decoded, model, sizeof decoded);
     assert_true(hll_count(hll_str(hll), &count));
-    assert_int_equal(count, hll_count_registers(model));
+    assert_int_equal(count, hll_count_registers(model, 0));
+    assert_int_equal(count, hll_count_registers(model, HLL_DENSE_LEN));
 }
 
 /* A narrow spread crowds the registers, so that runs split and join. */
