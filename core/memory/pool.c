@@ -129,6 +129,38 @@ uint32_t pool_alloc(struct pool *pool, size_t size) {
     return ref;
 }
 
+static void *copy_block(struct pool *pool, const void *block, size_t used) {
+    void *copy = memcpy(mem_alloc(mem_size(block)), block, used);
+    pool->bytes += mem_size(copy);
+    return copy;
+}
+
+static void copy_page(struct pool *copy, uint32_t index) {
+    const struct pool_page *page = &copy->pages.items[index];
+    uint32_t first = index << POOL_SLOT_BITS;
+    char *old = pool_slot(copy, first),
+         *own = copy_block(copy, old, page->touched * pool_slot_size(copy, first));
+    ASSERT((uintptr_t)own >> POOL_ADDRESS_BITS == 0);
+    copy->places.items[index] ^= (uintptr_t)old ^ (uintptr_t)own;
+    for (uint32_t ref = first; page->size_class == CLASS_POINTERS && ref < first + page->touched; ref++) {
+        void *record = pool_at_if_live(copy, ref);
+        if (!record) continue;
+        record = copy_block(copy, record, mem_size(record));
+        memcpy(pool_slot(copy, ref) + POOL_POINTER_OFFSET, &record, sizeof record);
+    }
+}
+
+struct pool pool_copy(const struct pool *pool) {
+    ASSERT(!pool->is_compacted);
+    struct pool copy = {.spare_pages = pool->spare_pages};
+    VEC_EACH (place, &pool->places) *VEC_PUSH(&copy.places) = *place;
+    VEC_EACH (page, &pool->pages) *VEC_PUSH(&copy.pages) = *page;
+    VEC_EACH (class, &pool->classes) *VEC_PUSH(&copy.classes) = *class;
+    for (uint32_t index = 0; index < copy.pages.count; index++)
+        if (copy.pages.items[index].capacity) copy_page(&copy, index);
+    return copy;
+}
+
 static void release_block(struct pool *pool, void *block) {
     pool->bytes -= mem_size(block);
     mem_free(block);

@@ -31,6 +31,8 @@ struct pool {
     size_t spare_bytes; /* Kept only if is_compacted. */
 };
 
+/* Of a pool that is not compacted. Every record keeps its reference. */
+struct pool pool_copy(const struct pool *pool);
 uint32_t pool_alloc(struct pool *pool, size_t size);
 void pool_free(struct pool *pool, uint32_t ref);
 /* What a record of this size takes. */

@@ -36,6 +36,10 @@ static void hash_refs(const struct table_owner *owner, const uint32_t *refs, siz
 
 void dict_init(struct dict *dict) { *dict = (struct dict){.owner = {hash_refs}}; }
 
+void dict_init_copy(struct dict *dict, const struct dict *source) {
+    *dict = (struct dict){table_copy(&source->table), pool_copy(&source->pool), {hash_refs}};
+}
+
 static ALWAYS_INLINE uint32_t *find_slot(const struct dict *dict, struct str key, uint64_t hash,
                                          struct table_probe *probe, struct dict_item *item) {
     TABLE_EACH_MATCH (slot, &dict->table, hash, probe) {

@@ -25,6 +25,8 @@ struct dict_item {
 };
 
 void dict_init(struct dict *dict);
+/* In place of that. It copies whole pages, so every item keeps its reference. */
+void dict_init_copy(struct dict *dict, const struct dict *source);
 struct dict_item dict_at(const struct dict *dict, uint32_t ref);
 struct dict_item dict_find(const struct dict *dict, struct str key, uint64_t hash);
 /* Finds or adds the item, with room for a value of this length, which the caller then writes. A

@@ -275,6 +275,22 @@ bool table_move_some(struct table *table, uint64_t *cursor, struct mover *mover)
     return !*cursor;
 }
 
+struct table table_copy(const struct table *table) {
+    struct table copy = *table;
+    if (!table->directory) return copy;
+    copy.directory = mem_alloc(sizeof *copy.directory << copy.depth);
+    copy.bytes += mem_size(copy.directory) - mem_size(table->directory);
+    uint64_t start = 0;
+    do {
+        struct table_segment segment = table_segment_of(table, start);
+        size_t bytes = (size_t)segment.group_count * CACHE_LINE;
+        segment.address = (uintptr_t)memcpy(mem_alloc_lines(bytes), table_groups(segment), bytes);
+        enter_segment(&copy, start, segment);
+        start = end_of(start, segment.depth);
+    } while (start);
+    return copy;
+}
+
 bool table_free_some(struct table *table) {
     if (!table->directory) return true;
     /* The first segment goes last. Until then `count` says how many directory entries are left. */

@@ -153,3 +153,6 @@ static ALWAYS_INLINE uint32_t table_likely_ref(const struct table *table, uint64
 
 #define TABLE_EACH_MATCH(slot, table, hash, probe)                                                           \
     for (uint32_t * (slot) = table_first(table, hash, probe); (slot); (slot) = table_next(probe))
+
+/* It holds the same references. */
+struct table table_copy(const struct table *table);

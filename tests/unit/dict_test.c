@@ -69,6 +69,10 @@ static void follows_the_model_while_growing_and_shrinking(void **state) {
                 drop(f, id);
             check(f, (int)random_below(KEYS));
         }
+        struct dict copy;
+        dict_init_copy(&copy, &f->dict);
+        while (!dict_free_some(&f->dict)) continue;
+        f->dict = copy;
         size_t walked = 0;
         for (uint32_t ref = pool_next(&f->dict.pool, 0); ref != REF_NONE;
              ref = pool_next(&f->dict.pool, ref + 1))

@@ -158,7 +158,11 @@ static NOINLINE void enlarge(struct hash **hash) {
 
 struct hash *hash_copy(const struct hash *hash) {
     if (is_packed_table(hash)) return (struct hash *)packed_table_copy(as_table(hash));
-    return is_large(hash) ? copy_as_large(hash) : (struct hash *)packed_copy(as_packed(hash));
+    if (!is_large(hash)) return (struct hash *)packed_copy(as_packed(hash));
+    if (hash_next_deadline(hash) != DEADLINE_NONE) return copy_as_large(hash);
+    struct large_hash *copy = large_hash_new();
+    dict_init_copy(&copy->dict, &as_large(hash)->dict);
+    return (struct hash *)copy;
 }
 
 size_t hash_bytes_used(const struct hash *hash) {

@@ -75,7 +75,10 @@ struct set *set_of_distinct(const struct packed_item *items, size_t count, bool 
 struct set *set_copy(const struct set *set) {
     if (form_of(set) == FORM_INT_SET) return (struct set *)int_set_copy(as_ints(set));
     if (is_packed_table(set)) return (struct set *)packed_table_copy(as_table(set));
-    return form_of(set) == FORM_PACKED ? (struct set *)packed_copy(as_packed(set)) : copy_as_large(set);
+    if (form_of(set) == FORM_PACKED) return (struct set *)packed_copy(as_packed(set));
+    struct set *copy = set_new(SET_HASHTABLE);
+    dict_init_copy(as_dict(copy), as_dict(set));
+    return copy;
 }
 
 size_t set_bytes(const struct set *set) {
