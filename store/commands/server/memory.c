@@ -13,7 +13,7 @@
 #include "store/memory/report.h"
 
 enum {
-    SAMPLES_MIN = 64,        /* Nodes are cheap to measure, so a low SAMPLES need not mean a poor answer. */
+    SAMPLES_MIN = 16,        /* Nodes are cheap to measure, so a low SAMPLES need not mean a poor answer. */
     TABLE_BYTES_PER_KEY = 7, /* A slot and its tag, at the usual load. */
     NOTABLE_BYTES = 32 << 20,
 };

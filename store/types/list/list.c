@@ -433,13 +433,7 @@ static size_t node_bytes(const struct packed *node) { return mem_size(node) + me
 size_t list_bytes(const struct list *list, size_t samples) {
     if (is_packed(list)) return mem_size(list);
     const struct large_list *large = (const struct large_list *)list;
-    size_t len = large->middle.len, stride = len / samples, bytes = 0;
-    /* Each node that is measured stands for the elements up to the next. */
-    for (size_t index = 0, first, next; index < len; index = next) {
-        const struct packed *node = *node_tree_find(&large->middle, index, &first);
-        next = MIN(MAX(first + node->count, index + stride), len);
-        bytes += (size_t)((double)node_bytes(node) * (double)(next - index) / node->count);
-    }
+    size_t bytes = node_tree_estimate(&large->middle, node_bytes, samples);
     return bytes + mem_size(list) + node_bytes(large->ends[LIST_HEAD]) + node_bytes(large->ends[LIST_TAIL]);
 }
 

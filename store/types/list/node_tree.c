@@ -84,6 +84,27 @@ size_t node_tree_list(const struct node_tree *tree, struct packed **nodes) {
     return tree->root ? list_under(tree->root, nodes) : 0;
 }
 
+/* Each child that is measured stands for the elements up to the next. */
+static double estimate_under(const struct branch *b, size_t (*measure)(const struct packed *node),
+                             size_t samples) {
+    unsigned taken = (unsigned)MIN(samples, (size_t)b->count), step = (b->count + taken - 1) / taken;
+    double sum = 0;
+    for (unsigned slot = 0; slot < b->count; slot += step) {
+        union child child = b->children[slot];
+        double own =
+            b->height ? estimate_under(child.branch, measure, samples / taken) : (double)measure(child.node);
+        size_t start = start_of(b, slot);
+        sum +=
+            own * (double)(start_of(b, MIN(slot + step, b->count)) - start) / (double)(b->ends[slot] - start);
+    }
+    return sum;
+}
+
+size_t node_tree_estimate(const struct node_tree *tree, size_t (*measure)(const struct packed *node),
+                          size_t samples) {
+    return tree->root ? (size_t)estimate_under(tree->root, measure, samples) : 0;
+}
+
 void node_tree_recount(struct node_tree *tree, size_t index, ptrdiff_t change) {
     tree->len += (size_t)change;
     for (struct branch *b = tree->root;;) {

@@ -21,5 +21,8 @@ struct packed *node_tree_take(struct node_tree *tree, size_t index);
 struct node_tree node_tree_split(struct node_tree *tree, size_t boundary);
 /* Returns how many nodes there are and, if given room, lists them in order. It touches none. */
 size_t node_tree_list(const struct node_tree *tree, struct packed **nodes);
+/* The sum of `measure` over all nodes, judged by about this many. */
+size_t node_tree_estimate(const struct node_tree *tree, size_t (*measure)(const struct packed *node),
+                          size_t samples);
 /* For tests: whether every count is right. */
 bool node_tree_is_sound(const struct node_tree *tree);

@@ -36,10 +36,10 @@ static size_t free_last_block(struct skiplist *list) {
 }
 
 /* Each child that is measured stands for the members of those that are skipped after it. */
-static double bytes_below(struct node *node, unsigned height, size_t samples) {
+static double bytes_below(const struct skiplist *list, struct node *node, unsigned height, size_t samples) {
     double bytes = (double)mem_size(node);
     if (!height) {
-        for (unsigned i = 0; i < node->count; i++) {
+        for (unsigned i = 0; list->had_long_member && i < node->count; i++) {
             const uint8_t *record = leaf_record(as_leaf(node), i);
             if (record_is_long(record)) bytes += (double)mem_size(record_long_member(record));
         }
@@ -50,7 +50,7 @@ static double bytes_below(struct node *node, unsigned height, size_t samples) {
     for (size_t i = 0; i < taken; i++) {
         size_t first = i * node->count / taken, members = 0;
         for (size_t slot = first; slot < (i + 1) * node->count / taken; slot++) members += guide->sizes[slot];
-        bytes += bytes_below(guide->children[first], height - 1, samples / taken) * (double)members /
+        bytes += bytes_below(list, guide->children[first], height - 1, samples / taken) * (double)members /
                  MAX(guide->sizes[first], 1U);
     }
     return bytes;
@@ -58,7 +58,7 @@ static double bytes_below(struct node *node, unsigned height, size_t samples) {
 
 size_t skiplist_bytes(const struct skiplist *list, size_t samples) {
     return mem_size(list) + mem_size(list->leaves.items) + list->members.bytes +
-           (size_t)bytes_below(list->top, list->height, samples);
+           (size_t)bytes_below(list, list->top, list->height, samples);
 }
 
 bool skiplist_free_some(struct skiplist *list) {
@@ -101,6 +101,7 @@ static void unlink_records(struct skiplist *list, struct zset_place first, unsig
 static uint32_t add(struct skiplist *list, struct zset_place place, struct zset_item item, uint64_t hash) {
     uint8_t record[RECORD_MAX];
     record_write(record, item, hash);
+    list->had_long_member |= record_is_long(record);
     uint32_t ref = link_record(list, place, record);
     table_insert(&list->members, hash, ref, &list->owner);
     return ref;

@@ -20,6 +20,7 @@ union leaf_entry {
 struct skiplist {
     uint8_t form;
     uint8_t height; /* Levels of guides. At 0 the top is a leaf. */
+    bool had_long_member;
     uint32_t count;
     struct node *top;
     VEC(union leaf_entry) leaves; /* By number. */
