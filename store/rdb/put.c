@@ -15,6 +15,7 @@ enum {
     COMPRESSED_LEN_MAX = 32 << 10, /* A string is compressed at one go, and a longer one would stall. */
     COMPRESSED_HEADER_MAX = 1 + 5 + 5,
     MISSES_MAX = 12,
+    TRIAL_LEN = 2 << 10,
     SPLICED_LEN_MIN = 16 << 10,
 };
 
@@ -53,6 +54,12 @@ static void put_number(struct output *out, int64_t number) {
     output_commit(out, at + 1 + (1 << width_log));
 }
 
+/* A long string is judged by its middle first (bench/run commands: DUMP). */
+static bool is_promising(struct str text, char *space) {
+    return text.len < 4 * (size_t)TRIAL_LEN ||
+           lzf_compress(text.ptr + text.len / 2, TRIAL_LEN, space, TRIAL_LEN - TRIAL_LEN / 32);
+}
+
 /* Neighbouring strings tend to be alike, so each miss in a row lets more of them pass untried. */
 static bool put_compressed(struct rdb_writer *writer, struct str text) {
     if (text.len - COMPRESSED_LEN_MIN > COMPRESSED_LEN_MAX - COMPRESSED_LEN_MIN) return false;
@@ -63,8 +70,10 @@ static bool put_compressed(struct rdb_writer *writer, struct str text) {
     }
     char *at = output_reserve(writer->out, COMPRESSED_HEADER_MAX + text.len);
     const char *packed = at + COMPRESSED_HEADER_MAX;
-    unsigned len = lzf_compress(text.ptr, (unsigned)text.len, at + COMPRESSED_HEADER_MAX,
-                                (unsigned)(text.len - text.len / 8));
+    unsigned len = is_promising(text, at)
+                       ? lzf_compress(text.ptr, (unsigned)text.len, at + COMPRESSED_HEADER_MAX,
+                                      (unsigned)(text.len - text.len / 8))
+                       : 0;
     if (!len) {
         writer->misses += writer->misses < MISSES_MAX;
         writer->untried = (1U << writer->misses / 2) - 1;
