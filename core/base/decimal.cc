@@ -1,5 +1,6 @@
 #include "core/base/decimal.h"
 
+#include <charconv>
 #include <fast_float/fast_float.h>
 #include <nlohmann/detail/conversions/to_chars.hpp>
 
@@ -14,4 +15,8 @@ int decimal_digits(double value, char *digits, int *exponent) {
     int count = 0;
     nlohmann::detail::dtoa_impl::grisu2(digits, count, *exponent, value);
     return count;
+}
+
+size_t decimal_print_17g(char *out, size_t room, double value) {
+    return size_t(std::to_chars(out, out + room, value, std::chars_format::general, DECIMAL_DIGITS_MAX).ptr - out);
 }

@@ -86,3 +86,5 @@ size_t format_double(char *out, double value) {
     *out = '-';
     return (size_t)(put_positive(out + (signbit(value) != 0), fabs(value)) - out);
 }
+
+size_t format_double_fully(char *out, double value) { return decimal_print_17g(out, DOUBLE_TEXT_MAX, value); }

@@ -12,6 +12,8 @@ bool parse_double(struct str text, double *value);
 bool parse_double_leniently(struct str text, double *value);
 /* Writes at most DOUBLE_TEXT_MAX bytes, without a NUL, and returns how many. They parse back exactly. */
 size_t format_double(char *out, double value);
+/* The same with seventeen significant digits, as "%.17g" has it. */
+size_t format_double_fully(char *out, double value);
 
 /* A number's text, alive until the end of the enclosing block. */
 #define DOUBLE_STR(value) double_str_in((char[DOUBLE_TEXT_MAX]){0}, value)

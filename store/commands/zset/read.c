@@ -1,6 +1,5 @@
 /* Reading members by name, at random and by cursor. */
 #include <math.h>
-#include <stdio.h>
 
 #include "core/base/hash.h"
 #include "store/commands/shared/sample.h"
@@ -136,7 +135,7 @@ static void scan_large_item(void *scan, struct zset_item item) {
     } else if (scan_matches(scan, item.member)) {
         char text[DOUBLE_TEXT_MAX];
         scan_reply_bulk(scan, item.member);
-        scan_reply_bulk(scan, (struct str){text, (size_t)snprintf(text, sizeof text, "%.17g", item.score)});
+        scan_reply_bulk(scan, (struct str){text, format_double_fully(text, item.score)});
     }
 }
 
