@@ -10,6 +10,8 @@ typedef uint64_t lanes __attribute__((vector_size(32)));
 /* A tile is what stays in registers while each source is folded into it. */
 enum { TILE_LANES = 4, TILE = TILE_LANES * sizeof(lanes) };
 
+#define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; i < TILE_LANES; i++)
+
 static ALWAYS_INLINE lanes load_lanes(const char *at) {
     lanes loaded;
     memcpy(&loaded, at, sizeof loaded);
@@ -150,13 +152,13 @@ static ALWAYS_INLINE void combine_tile(enum bitmap_op op, char *out, size_t at, 
     bool first_apart = op == BITMAP_DIFF || op == BITMAP_DIFF1 || op == BITMAP_ANDOR;
     char space[TILE];
     lanes folded[TILE_LANES], repeated[TILE_LANES];
-    for (size_t i = 0; i < TILE_LANES; i++) {
+    EACH_LANE (i) {
         repeated[i] = (lanes){0};
         folded[i] = op == BITMAP_AND ? ~repeated[i] : repeated[i];
     }
     for (size_t source = first_apart; source < count; source++) {
         const char *tile = tile_at(sources[source], at, space);
-        for (size_t i = 0; i < TILE_LANES; i++) {
+        EACH_LANE (i) {
             lanes bits = load_lanes(tile + i * sizeof bits);
             repeated[i] |= folded[i] & bits;
             folded[i] = op == BITMAP_AND   ? folded[i] & bits
@@ -165,7 +167,7 @@ static ALWAYS_INLINE void combine_tile(enum bitmap_op op, char *out, size_t at, 
         }
     }
     const char *first = first_apart ? tile_at(sources[0], at, space) : NULL;
-    for (size_t i = 0; i < TILE_LANES; i++) {
+    EACH_LANE (i) {
         lanes result = folded[i];
         if (op == BITMAP_NOT || op == BITMAP_DIFF) result = ~result;
         if (op == BITMAP_ONE) result &= ~repeated[i];

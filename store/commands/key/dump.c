@@ -14,6 +14,7 @@ static void cmd_dump(struct call *c) {
 }
 COMMAND(dump, .name = "dump", .handler = cmd_dump, .arity = 2, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
         .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output",
+        .prefetch = prefetch_any_value,
         .docs = {"generic", "2.6.0", "O(N) for N bytes", "key",
                  "Encode a value for RESTORE, here or on another server."});
 

@@ -44,3 +44,9 @@ static inline enum overwrite key_vacate(const struct key *key, enum value_kind i
     if (overwrite != OVERWRITE_NOTHING) db_delete(key);
     return overwrite;
 }
+
+/* A hook for any type: having one is what starts the value's first lines on their way. */
+static inline bool prefetch_any_value(struct lookahead *ahead) {
+    (void)ahead;
+    return false;
+}

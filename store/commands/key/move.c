@@ -92,6 +92,7 @@ static void cmd_copy(struct call *c) {
 }
 COMMAND(copy, .name = "copy", .handler = cmd_copy, .arity = -3, .flags = CMD_WRITE | CMD_DENYOOM,
         .acl = ACL_KEYSPACE, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS), KEY_AT(2, KEY_OW | KEY_UPDATE)},
+        .prefetch = prefetch_any_value,
         .docs = {"generic", "6.2.0", "O(N) for N elements",
                  "source:key destination:key [DB destination-db:int] [REPLACE]",
                  "Copy a value and its deadline to another key."});

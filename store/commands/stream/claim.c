@@ -231,8 +231,12 @@ static void cmd_xnack(struct call *c) {
     if (released) pending_reassigned(&found);
     reply_int(c, released);
 }
+
+static bool prefetch_xnack(struct lookahead *ahead) { return prefetch_pending(ahead, 6); }
+
 COMMAND(xnack, .name = "xnack", .handler = cmd_xnack, .arity = -7, .flags = CMD_WRITE | CMD_FAST,
-        .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)},
+        .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_xnack,
+        .prefetch_type = KIND_STREAM,
         .docs = {"stream", "8.8.0", "O(log N) for each id",
                  "key group <SILENT|FAIL|FATAL> IDS numids:int id... [RETRYCOUNT count:int] [FORCE]",
                  "Take pending entries away from their consumers, to be claimed again at once."});

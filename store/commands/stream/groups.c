@@ -83,7 +83,8 @@ static void cmd_xgroup_setid(struct call *c) {
     reply_ok(c);
 }
 COMMAND(xgroup_setid, .name = "xgroup|setid", .handler = cmd_xgroup_setid, .arity = -5, .flags = CMD_WRITE,
-        .acl = ACL_STREAM, .keys = {KEY_AT(2, KEY_RW | KEY_UPDATE)},
+        .acl = ACL_STREAM, .keys = {KEY_AT(2, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_consumers,
+        .prefetch_type = KIND_STREAM,
         .docs = {"stream", "5.0.0", "O(log N) in the groups",
                  "key group <id|$> [ENTRIESREAD entries-read:int]",
                  "Set the id after which a group reads next."});
@@ -113,7 +114,8 @@ static void cmd_xgroup_createconsumer(struct call *c) {
 }
 COMMAND(xgroup_createconsumer, .name = "xgroup|createconsumer", .handler = cmd_xgroup_createconsumer,
         .arity = 5, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STREAM,
-        .keys = {KEY_AT(2, KEY_RW | KEY_INSERT)},
+        .keys = {KEY_AT(2, KEY_RW | KEY_INSERT)}, .prefetch = prefetch_consumers,
+        .prefetch_type = KIND_STREAM,
         .docs = {"stream", "6.2.0", "O(log N) in the consumers", "key group consumer",
                  "Add a consumer to a group."});
 
@@ -128,5 +130,6 @@ static void cmd_xgroup_delconsumer(struct call *c) {
 }
 COMMAND(xgroup_delconsumer, .name = "xgroup|delconsumer", .handler = cmd_xgroup_delconsumer, .arity = 5,
         .flags = CMD_WRITE, .acl = ACL_STREAM, .keys = {KEY_AT(2, KEY_RW | KEY_DELETE)},
+        .prefetch = prefetch_consumers, .prefetch_type = KIND_STREAM,
         .docs = {"stream", "5.0.0", "O(M log N) for its M pending entries", "key group consumer",
                  "Remove a consumer from a group, and its pending entries with it."});

@@ -183,6 +183,6 @@ static void cmd_xinfo_consumers(struct call *c) {
 }
 COMMAND(xinfo_consumers, .name = "xinfo|consumers", .handler = cmd_xinfo_consumers, .arity = 4,
         .flags = CMD_READONLY, .acl = ACL_STREAM, .keys = {KEY_AT(2, KEY_RO | KEY_ACCESS)},
-        .tips = "nondeterministic_output",
+        .tips = "nondeterministic_output", .prefetch = prefetch_consumers, .prefetch_type = KIND_STREAM,
         .docs = {"stream", "5.0.0", "O(N log N) in the consumers", "key group",
                  "List a group's consumers and how long each has been idle."});

@@ -89,7 +89,7 @@ static void cmd_xsetid(struct call *c) {
 }
 COMMAND(xsetid, .name = "xsetid", .handler = cmd_xsetid, .arity = -3,
         .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_STREAM,
-        .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)},
+        .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_range, .prefetch_type = KIND_STREAM,
         .docs = {"stream", "5.0.0", "O(1)",
                  "key last-id [ENTRIESADDED entries-added:int] [MAXDELETEDID max-deleted-id]",
                  "Set a stream's last id and counters, as when rebuilding it."});

@@ -109,21 +109,38 @@ bool prefetch_entry(struct lookahead *ahead, int id_index) {
     return node && ahead->round == 0;
 }
 
-bool prefetch_pending(struct lookahead *ahead, int id_index) {
+enum { GROUP_ROUNDS = 2 };
+
+/* In its own rounds it returns whether to go on. After them, notes[0] is the group. */
+static bool approach_group(struct lookahead *ahead, int name_index) {
     const struct id_tree *groups = &((const struct stream *)ahead->value)->groups;
     if (ahead->round == 0) {
         if (groups->root) PREFETCH(groups->root);
         return groups->root != NULL;
     }
-    if (ahead->round == 1) ahead->notes[0] = (uintptr_t)names_find(groups, ahead->argv[2]);
-    const struct group *group = (const struct group *)(uintptr_t)ahead->notes[0];
+    const struct group *group = names_find(groups, ahead->argv[name_index]);
     if (!group) return false;
-    if (ahead->round == 1) {
-        PREFETCH(&group->consumers);
-        PREFETCH(&group->turns);
-        return true;
-    }
+    ahead->notes[0] = (uintptr_t)group;
+    PREFETCH(&group->consumers);
+    PREFETCH(&group->turns);
+    return true;
+}
+
+bool prefetch_pending(struct lookahead *ahead, int id_index) {
+    if (ahead->round < GROUP_ROUNDS) return approach_group(ahead, 2);
+    const struct group *group = (const struct group *)(uintptr_t)ahead->notes[0];
+    struct stream_id id = group->pending.height ? hinted_id(ahead, id_index) : STREAM_ID_MIN;
     PREFETCH(group->consumers.root);
-    id_tree_prefetch(&group->pending, group->pending.height ? hinted_id(ahead, id_index) : STREAM_ID_MIN);
+    id_tree_prefetch(&group->pending, id);
+
     return false;
+}
+
+bool prefetch_consumers(struct lookahead *ahead) {
+    if (ahead->round < GROUP_ROUNDS) return approach_group(ahead, 3);
+    const struct id_tree *consumers = &((const struct group *)(uintptr_t)ahead->notes[0])->consumers;
+    if (!consumers->root) return false;
+    PREFETCH(ahead->round == GROUP_ROUNDS ? consumers->root
+                                          : ((const struct name_slot *)id_tree_first(consumers))->record);
+    return ahead->round == GROUP_ROUNDS;
 }

@@ -98,14 +98,14 @@ COMMAND(zmpop, .name = "zmpop", .handler = cmd_zmpop, .arity = -4, .flags = CMD_
 static void cmd_bzpopmin(struct call *c) { pop_one_or_block(c, false); }
 COMMAND(bzpopmin, .name = "bzpopmin", .handler = cmd_bzpopmin, .arity = -3,
         .flags = CMD_WRITE | CMD_BLOCKING | CMD_FAST, .acl = ACL_SORTEDSET,
-        .keys = {KEYS_FROM(1, -2, 1, POPPED)},
+        .keys = {KEYS_FROM(1, -2, 1, POPPED)}, ZSET_PREFETCH(prefetch_ends),
         .docs = {"sorted-set", "5.0.0", "O(K + log N) for K keys", "key... timeout:double",
                  "Wait until one of these sorted sets has a member, and take its lowest."});
 
 static void cmd_bzpopmax(struct call *c) { pop_one_or_block(c, true); }
 COMMAND(bzpopmax, .name = "bzpopmax", .handler = cmd_bzpopmax, .arity = -3,
         .flags = CMD_WRITE | CMD_BLOCKING | CMD_FAST, .acl = ACL_SORTEDSET,
-        .keys = {KEYS_FROM(1, -2, 1, POPPED)},
+        .keys = {KEYS_FROM(1, -2, 1, POPPED)}, ZSET_PREFETCH(prefetch_ends),
         .docs = {"sorted-set", "5.0.0", "O(K + log N) for K keys", "key... timeout:double",
                  "Wait until one of these sorted sets has a member, and take its highest."});
 

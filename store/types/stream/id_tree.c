@@ -32,7 +32,7 @@ static ALWAYS_INLINE unsigned last_not_after(const void *keys, size_t stride, un
     if (id_less(id, KEY(1))) return 0;
     unsigned low = 1;
     for (unsigned span = count - 2; span > 1; span -= span / 2)
-        low += id_less(id, KEY(low + span / 2)) ? 0 : span / 2;
+        low += span / 2 & (id_less(id, KEY(low + span / 2)) - 1U); /* A branch would be a coin toss. */
     return low;
 #undef KEY
 }
