@@ -28,7 +28,7 @@ class Row:
     changes: bool = False  # It runs on a copy of the data.
     takes: int = 0  # So many elements of the copy are used up by each request,
     takes_key: bool = False  # or a whole key.
-    before: str = ""  # Prepares the copy, as a step of Family.filling.
+    before: str = ""  # Prepares the copy, and is sent as Family.filling is.
     misses: bool = False
     tenfold: bool = False
 
@@ -47,7 +47,7 @@ class Row:
 @dataclass(frozen=True)
 class Family:
     name: str
-    filling: tuple[str, ...]  # Sent once for each key; with $each_item or $next_item, for each element.
+    filling: str  # Sent once for each key; with $each_item or $next_item, for each element.
     rows: list[Row]
     sizes: tuple[Size, ...] = COLLECTIONS
     words: dict[str, str] = field(default_factory=dict)  # Beyond those of expand().
@@ -81,4 +81,4 @@ class Family:
         return fill(self.expand(request, size), size.keys * (size.items if per_item else 1))
 
     def data(self, size: Size) -> tuple[Load, ...]:
-        return (*(self.step(request, size) for request in self.filling), *map(fill, self.once))
+        return (self.step(self.filling, size), *map(fill, self.once))

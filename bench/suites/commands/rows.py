@@ -31,7 +31,7 @@ def any_value(*more: Row) -> list[Row]:
     ]
 
 
-STRINGS = Family("string", ("SET $each_key $value",), any_value(
+STRINGS = Family("string", "SET $each_key $value", any_value(
     Row("GET $key", whole=True, tenfold=True),
     Row("SET $key $value", whole=True, tenfold=True),
     Row("GETSET $key $value", whole=True),
@@ -45,7 +45,7 @@ STRINGS = Family("string", ("SET $each_key $value",), any_value(
     Row("DELEX $each_key IFNE other", takes_key=True),
     Row("GETDEL $each_key", whole=True, takes_key=True),
     Row("APPEND $key {bytes:3:20}", changes=True, tenfold=True),
-    Row("SETRANGE $key $index {bytes:7}", changes=True, tenfold=True),
+    Row("SETRANGE $key {rand:$half} {bytes:7}", changes=True, tenfold=True),
     Row(f"GETEX $key EX {SECONDS}", whole=True, changes=True),
     Row(f"SETEX $key {SECONDS} $value", whole=True, changes=True),
     Row(f"PSETEX $key {MILLISECONDS} $value", whole=True, changes=True),
@@ -55,13 +55,13 @@ STRINGS = Family("string", ("SET $each_key $value",), any_value(
 ), (Size(SMALL, 60_013, 40), Size(LARGE, 1021, 24_000), Size(TENFOLD, 251, 240_000)),
     {"value": "{bytes:$half:$items}"}, items_per_work=100)
 
-TEXTS = Family("text", ("SET $each_key {bytes:$items}",), [
+TEXTS = Family("text", "SET $each_key {bytes:$items}", [
     Row("LCS $pair", work=30),
     Row("LCS $pair IDX MINMATCHLEN 2", "IDX", work=30, misses=True),
 ], (Size(SMALL, 5003, 30),))
 LONG_TEXTS = Family("text", TEXTS.filling, [Row("LCS $pair", work=100_000)], (Size(LARGE, 11, 1500),))
 
-COUNTERS = Family("counter", ("SET $each_key {rand:100000}",), [
+COUNTERS = Family("counter", "SET $each_key {rand:100000}", [
     Row("INCR $key"),
     Row("DECR $key"),
     Row("INCRBY $key {rand:900}"),
@@ -76,7 +76,7 @@ LIBRARY = ("#!lua name=timed\nredis.register_function{function_name='peek', flag
            "callback=function(keys) return redis.call('GET', keys[1]) end}")
 WITH_DEADLINE = f"EXPIRE $each_key {SECONDS}"
 
-KEYS = Family("key", ("SET $each_key $value",), [
+KEYS = Family("key", "SET $each_key $value", [
     *(Row(f"{command} $key") for command in ("EXISTS", "TYPE", "TOUCH")),
     *(Row(f"OBJECT {what} $key", what) for what in ("ENCODING", "IDLETIME", "REFCOUNT")),
     Row("DBSIZE"),
@@ -104,7 +104,7 @@ KEYS = Family("key", ("SET $each_key $value",), [
     *(Row(f"{command} peek 1 $key", work=10) for command in ("FCALL", "FCALL_RO")),
 ], (Size(SMALL, 60_013, 1),), once=(f'SCRIPT LOAD "{SCRIPT}"', f'FUNCTION LOAD "{LIBRARY}"'))
 
-BITMAPS = Family("bitmap", ("SET $each_key {bytes:$items}",), [
+BITMAPS = Family("bitmap", "SET $each_key {bytes:$items}", [
     Row("GETBIT $key $bit"),
     Row("BITCOUNT $key", whole=True, tenfold=True),
     Row("BITFIELD_RO $key GET u11 $bit GET i5 $bit"),
@@ -117,7 +117,7 @@ BITMAPS = Family("bitmap", ("SET $each_key {bytes:$items}",), [
 ], (Size(SMALL, 30_011, 96), Size(LARGE, 101, 150_000), Size(TENFOLD, 23, 1_500_000)),
     {"bit": "{rand:$most*8+3}"}, items_per_work=200)
 
-SKETCHES = Family("sketch", ("PFADD $each_key $each_item.{same:1}",), [
+SKETCHES = Family("sketch", "PFADD $each_key $each_item.{same:1}", [
     Row("PFCOUNT $key"),
     Row("PFCOUNT $pair", "of two", work=300),
     Row("PFMERGE $out $pair", work=300),
@@ -126,7 +126,7 @@ SKETCHES = Family("sketch", ("PFADD $each_key $each_item.{same:1}",), [
 
 ONE_FIELD, EACH_FIELD = "FIELDS 1 $item", "FIELDS 1 $each_item"
 
-HASHES = Family("hash", ("HSET $each_key $next_item {rand:900000000}",), any_value(
+HASHES = Family("hash", "HSET $each_key $next_item {rand:900000000}", any_value(
     Row("HGET $key $item", tenfold=True),
     *(Row(f"{command} $key $item") for command in ("HEXISTS", "HSTRLEN")),
     Row("HLEN $key"),
@@ -152,13 +152,13 @@ HASHES = Family("hash", ("HSET $each_key $next_item {rand:900000000}",), any_val
     Row(f"HPEXPIREAT $key {LATER_MS} {ONE_FIELD}", changes=True),
 ))
 
-TIMED_HASHES = Family("timed hash", (f"HSETEX $each_key EX {SECONDS} FIELDS 1 $next_item $value",), [
+TIMED_HASHES = Family("timed hash", f"HSETEX $each_key EX {SECONDS} FIELDS 1 $next_item $value", [
     *(Row(f"{command} $key {ONE_FIELD}") for command in ("HTTL", "HPTTL", "HEXPIRETIME", "HPEXPIRETIME")),
     Row("HGETALL $key", whole=True),
     Row(f"HPERSIST $each_key {EACH_FIELD}", takes=1),
 ])
 
-SETS = Family("set", ("SADD $each_key $next_item",), any_value(
+SETS = Family("set", "SADD $each_key $next_item", any_value(
     Row("SISMEMBER $key $item", tenfold=True),
     Row(f"SMISMEMBER $key {repeated('$item $fresh_item', 3)}", work=6),
     Row("SCARD $key"),
@@ -186,8 +186,8 @@ def algebra(prefix: str, count: str) -> list[Row]:
 
 # Any two of these share about a third of their members.
 DRAWN = {"next_item": "sku-{rand:$items*2}.{rand:2}"}
-OVERLAPPING_SETS = Family("overlapping set", ("SADD $each_key $next_item",), algebra("S", ""), words=DRAWN)
-INTEGER_SETS = Family("integer set", ("SADD $each_key $next_item",), [
+OVERLAPPING_SETS = Family("overlapping set", "SADD $each_key $next_item", algebra("S", ""), words=DRAWN)
+INTEGER_SETS = Family("integer set", "SADD $each_key $next_item", [
     Row("SISMEMBER $key $next_item"),
     Row("SMEMBERS $key", whole=True),
     Row("SINTER $pair", whole=True, misses=True),
@@ -197,10 +197,10 @@ INTEGER_SETS = Family("integer set", ("SADD $each_key $next_item",), [
 
 SCORE = "{rand:$items}.25"
 RANKED = {"score": SCORE, "scores": "{rand:$items} {same+7}"}
-OVERLAPPING_SORTED_SETS = Family("overlapping sorted set", ("ZADD $each_key $score $next_item",), algebra("Z", "2"),
+OVERLAPPING_SORTED_SETS = Family("overlapping sorted set", "ZADD $each_key $score $next_item", algebra("Z", "2"),
                                  words={**DRAWN, **RANKED})
 
-SORTED_SETS = Family("sorted set", ("ZADD $each_key $score $next_item",), any_value(
+SORTED_SETS = Family("sorted set", "ZADD $each_key $score $next_item", any_value(
     Row("ZSCORE $key $item"),
     Row(f"ZMSCORE $key {repeated('$item', 4)}", work=4),
     Row("ZCARD $key"),
@@ -230,14 +230,14 @@ SORTED_SETS = Family("sorted set", ("ZADD $each_key $score $next_item",), any_va
     Row("ZREMRANGEBYSCORE $each_key {shuffle:$items} {same+1}", takes=1),
 ), words=RANKED)
 
-NAMES = Family("lexical set", ("ZADD $each_key 0 $next_item",), [
+NAMES = Family("lexical set", "ZADD $each_key 0 $next_item", [
     Row("ZLEXCOUNT $key [$item +"),
     Row("ZRANGEBYLEX $key [$item + LIMIT 0 6", work=6),
     Row("ZREVRANGEBYLEX $key [$item - LIMIT 0 6", work=6),
     Row("ZREMRANGEBYLEX $each_key [$each_item [sku-{same*37+1000}", takes=1),
 ])
 
-LISTS = Family("list", ("RPUSH $each_key $each_item",), any_value(
+LISTS = Family("list", "RPUSH $each_key $next_item", any_value(
     Row("LLEN $key"),
     Row("LINDEX $key $index", tenfold=True),
     Row("LRANGE $key $span", work=8),
@@ -260,14 +260,14 @@ LISTS = Family("list", ("RPUSH $each_key $each_item",), any_value(
     Row("BRPOPLPUSH $each_key $out 1", takes=1),
 ))
 
-NUMBER_LISTS = Family("number list", ("RPUSH $each_key $next_item",), [
+NUMBER_LISTS = Family("number list", "RPUSH $each_key $next_item", [
     Row("SORT $key DESC", whole=True),
     Row("SORT $key LIMIT 0 4 GET absent/*", "GET", whole=True, misses=True),
     Row("LRANGE $key 0 -1", "of all", whole=True),
 ], words={"next_item": "{rand:90000000}"})
 
 PLACE = "{float:-9:3} {float:37:43}"
-PLACES = Family("place", (f"GEOADD $each_key {PLACE} $next_item",), [
+PLACES = Family("place", f"GEOADD $each_key {PLACE} $next_item", [
     *(Row(f"{command} $key $item") for command in ("GEOPOS", "GEOHASH")),
     Row("GEODIST $key $item $item km"),
     *(Row(f"{command} $key {PLACE} 12 km ASC", work=60, misses=True) for command in ("GEORADIUS", "GEORADIUS_RO")),
@@ -282,7 +282,7 @@ GROUP = "XGROUP CREATE $each_key crew 0"
 DELIVERED = f"{GROUP} ; XREADGROUP GROUP crew ann COUNT $items STREAMS $same_key >"
 
 # The IDs are 7-0, 7-1 and so on.
-STREAMS = Family("stream", ("XADD $each_key 7-* sku $next_item note $value",), any_value(
+STREAMS = Family("stream", "XADD $each_key 7-* sku $next_item note $value", any_value(
     Row("XLEN $key"),
     Row("XRANGE $key 7-$index + COUNT 6", work=20, tenfold=True),
     Row("XRANGE $key - +", "of all", whole=True),

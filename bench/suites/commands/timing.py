@@ -6,12 +6,14 @@ from harness import Case, Load, Peer, Sample, Server, Trial
 from harness.machine import Failure
 from harness.server import Data, Role
 from harness.targets import Figures
-from suites.commands.model import TENFOLD, Family, Row, Size
+from suites.commands.model import LARGE, TENFOLD, Family, Row, Size
 from support.client import Client  # type: ignore[import]
 
 SHARE_OF_ROUND = 0.25
 WORK_PER_SECOND = 40_000_000  # More than any server does.
 REQUEST_WORK = 25
+COUNT_MIN = 2000  # Where a request costs less than its row says.
+COPIES_MIN = 13  # Of a large value, for a row that uses one up with each request.
 PIPELINE_MAX, CONNECTIONS_MAX = 48, 20
 IN_COPY = "SELECT 1"
 ONLY_IN_REDIS = {"DELEX", "DIGEST", "INCREX", "XACKDEL", "XCFGSET", "XDELEX", "XIDMPRECORD", "XNACK"}
@@ -57,11 +59,11 @@ class Timed(Case):
 
     def measure(self, trial: Trial) -> Sample:
         server, seconds = trial.server, trial.seconds * SHARE_OF_ROUND
-        count = min(self.load.count, max(2, int(seconds * WORK_PER_SECOND / (self.work + REQUEST_WORK))))
+        count = int(seconds * WORK_PER_SECOND / (self.work + REQUEST_WORK))
         self.prepare(server)
         if "RESTORE" in self.load.request:
             return self.measure_restore(server, count // 10 + 1)
-        load = replace(self.load, count=count, limit_s=seconds)
+        load = replace(self.load, count=min(self.load.count, max(count, COUNT_MIN)), limit_s=seconds)
         with server.load(load, seed=trial.seed) as running, trial.profiled():
             before = cpu_once_idle(server)
             requests = running.run().requests
@@ -79,19 +81,29 @@ class Timed(Case):
             return Sample(count / (cpu_once_idle(server) - before))
 
 
+def copying(family: Family, row: Row, size: Size, copy: Size) -> Data:
+    """COPY may share a string, which would put the cost of its memory off until the run."""
+    def in_copy(request: str) -> Load:
+        return replace(family.step(request, copy), greeting=IN_COPY)
+
+    names = "$each_key $same_key" if copy == size else family.expand("$key", size) + " $each_key"
+    is_string = family.filling.startswith("SET")
+    return (in_copy(family.filling) if is_string else family.step(f"COPY {names} DB 1", copy),
+            *map(in_copy, filter(None, [row.before])))
+
+
 def case_of(family: Family, row: Row, size: Size) -> Timed:
     work = max(row.work, size.items // family.items_per_work * row.whole)
     pipeline = max(1, min(PIPELINE_MAX, 4096 // work))
     connections = max(1, min(CONNECTIONS_MAX, 40_000 // (work * pipeline)))
-    most = size.keys if row.takes_key else size.keys * size.items // (2 * row.takes) if row.takes else 10**9
-    load = Load(family.expand(row.request, size), connections, pipeline, count=most, misses=row.misses,
+    copy = replace(size, keys=max(size.keys, COPIES_MIN)) if row.takes_key and size.name == LARGE else size
+    most = copy.keys if row.takes_key else size.keys * size.items // (2 * row.takes) if row.takes else 10**9
+    load = Load(family.expand(row.request, copy), connections, pipeline, count=most, misses=row.misses,
                 greeting=IN_COPY if row.on_copy else "")
-    copying = [family.step("COPY $each_key $same_key DB 1", size)]
-    copying += [replace(family.step(row.before, size), greeting=IN_COPY)] if row.before else []
     title = " ".join(filter(None, [row.commands[0][0], row.note]))
     one_shard = size.name == TENFOLD
     return Timed(f"{title}, {family.name}, {size.name}", load, work=work, size=size.name, data=family.data(size),
-                 copying=tuple(copying) if row.on_copy else (), shards=1 if one_shard else 2,
+                 copying=copying(family, row, size, copy) if row.on_copy else (), shards=1 if one_shard else 2,
                  target=Peer(1) if one_shard else EveryLayout(1), in_quick=not one_shard,
                  only_peer="Redis" if row.commands[0][0] in ONLY_IN_REDIS else "")
 
