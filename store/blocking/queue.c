@@ -198,3 +198,11 @@ void waiters_serve(struct call *c) {
     }
     lane->written_queues.count = 0;
 }
+
+/* A queue that counts as written stays while its waiters leave. */
+void waiters_each(struct call *c, void (*visit)(struct call *c, struct waiter *waiter)) {
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++)
+        for (int index = 0; index < db_count(); index++) waiters_note_all_written(c, &shard->dbs[index]);
+    VEC_EACH (queue, &c->lane->written_queues)
+        LINK_EACH (link, &(*queue)->waiters) visit(c, CONTAINER_OF(link, struct wait_link, link)->waiter);
+}

@@ -7,6 +7,7 @@
 #include "store/access/guard.h"
 #include "store/access/monitor.h"
 #include "store/blocking/filter.h"
+#include "store/cluster/routes.h"
 #include "store/engine/desk.h"
 #include "store/engine/rules.h"
 #include "store/engine/transaction.h"
@@ -179,9 +180,22 @@ static unsigned flags_to_judge(const struct step *step) {
            (transaction->any_flags & (CMD_WRITE | CMD_DENYOOM | CMD_MAY_WRITE));
 }
 
+/* Clients follow a redirection of EXEC only if it comes bare. */
+static enum verdict send_away(struct batch *batch, struct step *step, struct buf *why) {
+    if (!(step->command->flags & CMD_COMMITS)) return refuse(batch, step, why);
+    counter_add(&batch->desk->stats->by_command[step->command->id].rejected, 1);
+    answer_error(batch, step, why->ptr);
+    buf_free(why);
+    transaction_admit_cleanup(step->caller, batch);
+    return ADMITTED;
+}
+
 static enum verdict judge(struct batch *batch, struct step *step, struct buf *why) {
-    if (!why->len && (rules_now() | step->caller->rules) &&
-        rules_judge(step, flags_to_judge(step), why) == RULING_WAIT) {
+    enum ruling routed = RULING_ALLOW;
+    if (routes.enabled && !why->len) routed = routes_judge(batch, step, flags_to_judge(step), why);
+    if (routed == RULING_REFUSE) return send_away(batch, step, why);
+    if (routed == RULING_WAIT || (!why->len && (rules_now() | step->caller->rules) &&
+                                  rules_judge(step, flags_to_judge(step), why) == RULING_WAIT)) {
         desk_sleep(step->caller, 0);
         return NOT_YET;
     }
@@ -238,6 +252,7 @@ enum verdict batch_admit(struct batch *batch, struct caller *caller, const struc
                  ((rules_now() & command->heeded_rules) | caller->rules | caller->tracks_flipped) ||
                  !guard_passes(step)))
         return admit_with_care(batch, step);
+    if (routes.enabled && !routes_plainly_allow(batch, step)) return admit_with_care(batch, step);
     caller->last_command = command;
     return ADMITTED;
 }

@@ -147,6 +147,7 @@ struct batch {
     struct lane **lanes;           /* By shard, made on first use. */
     struct lane front;             /* For what is answered on admission. */
     bool for_owners;               /* It is so much work that no guest should take a part. */
+    bool inside_fence;             /* A cluster node has seen, since it opened, that it may write. */
     uint64_t secret;               /* Each step's luck follows from it. */
     struct output passing_journal; /* With the passing records too, if there are any. */
     int journal_last_db;

@@ -18,7 +18,7 @@ void caller_reset(struct caller *caller) {
     caller->resp = 2;
     caller->reply_mode = REPLY_ON;
     auth_reset(caller);
-    caller->no_touch = caller->no_evict = false;
+    caller->no_touch = caller->no_evict = caller->reads_replicas = false;
     buf_free(&caller->name);
 }
 

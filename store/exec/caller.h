@@ -68,6 +68,7 @@ struct caller {
     bool gone;       /* Set by its owner, which must keep it until caller_is_idle(). */
     bool is_replica; /* It is sent the stream of writes, and no replies. */
     bool no_touch, no_evict;
+    bool reads_replicas; /* It has sent READONLY. */
     bool tracks;         /* What its next command reads is remembered for CLIENT TRACKING. */
     bool tracks_flipped; /* By CLIENT CACHING, for one command. */
     bool listens;        /* Other steps may know its listener. */

@@ -1,5 +1,6 @@
 #include "store/keyspace/db.h"
 
+#include "store/cluster/slot_keys.h"
 #include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/effect.h"
@@ -223,9 +224,11 @@ static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t *slot, co
     write_entry(entry, key, &contents, usage_of_written(key, old));
     if (!old) {
         table_insert(&keys->table, key->hash, ref, &keys->owner);
+        if (slot_keys_are_kept) slot_keys_add(keys, key->name, key->hash, ref);
         counter_set(&db->key_count, (int64_t)keys->table.count);
         effect_event(key, EVENT_NEW, "new");
     } else if (!stays) {
+        if (keys->by_slot) slot_keys_follow(keys, entry_key(entry), key->hash, *slot, ref);
         pool_free(&keys->pool, *slot);
         *slot = ref;
     }
@@ -352,6 +355,7 @@ static void remove_record(struct db *db, const struct table_probe *probe, const 
     uint32_t ref = *slot;
     keys->boxed_count -= entry->boxed;
     table_remove(&keys->table, probe, slot, &keys->owner);
+    if (keys->by_slot) slot_keys_remove(keys, entry_key(entry), ref);
     counter_set(&db->key_count, (int64_t)keys->table.count);
     if (entry->has_deadline) count_deadlines(db, entry_deadline_ms(entry), DEADLINE_NONE);
     pool_free(&keys->pool, ref);

@@ -1,6 +1,8 @@
 #include "store/keyspace/keyspace.h"
 
 #include "store/blocking/waiter.h"
+#include "store/cluster/routes.h"
+#include "store/cluster/slot_keys.h"
 #include "store/exec/stats.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
@@ -100,6 +102,7 @@ void keyspace_flush(struct call *c, int db_index, bool at_once) {
         struct db *db = db_of(c, i, db_index);
         watch_note_all_written(c, db, db);
         stats_add(c->stats, STAT_CHANGES, (int64_t)db->keys.table.count);
+        if (slot_keys_are_kept) slot_keys_drop(db);
         struct dropped_keys *dropped = mem_dup(&(struct dropped_keys){db->keys, db->shard}, sizeof *dropped);
         db_keys_init(&db->keys);
         note_replaced(c, db);

@@ -15,6 +15,7 @@ struct db_keys {
     struct due_index due;
     struct table_owner owner;
     struct db_capture *capture; /* While a snapshot has entries left to save. */
+    struct slot_keys *by_slot;  /* On a cluster node. */
     bool epoch;
     size_t boxed_count;
     size_t deadline_count;

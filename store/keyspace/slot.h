@@ -5,6 +5,8 @@
 #include "core/base/str.h"
 
 enum { SLOT_COUNT = 16384 };
+/* In place of the number of the group of nodes that owns a slot. */
+enum { GROUP_NONE = -1 };
 
 /* Of the key's hash tag, if it has one, and otherwise of all of it. */
 int key_slot(struct str key);

@@ -1,6 +1,7 @@
 #include "store/memory/compact.h"
 
 #include "core/base/clock.h"
+#include "store/cluster/slot_keys.h"
 #include "store/keyspace/chores.h"
 #include "store/memory/budget.h"
 #include "store/persist/capture.h"
@@ -27,6 +28,8 @@ static void evacuate(struct db *db, uint32_t page) {
         while (slot && *slot != from[i]) slot = table_next(&probe);
         ASSERT(slot);
         *slot = to[i];
+        if (keys->by_slot)
+            slot_keys_follow(keys, entry_key(db_entry_at(keys, to[i])), hashes[i], from[i], to[i]);
     }
     for (size_t i = 0; i < count; i++) {
         struct entry *entry = db_entry_at(keys, to[i]);

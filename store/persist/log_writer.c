@@ -372,6 +372,7 @@ struct log_status log_status(void) {
                                 .error = state.error,
                                 .file_len = current ? current->written_len : 0,
                                 .unwritten_len = state.appended_mark - state.written_mark,
+                                .appended_mark = state.appended_mark,
                                 .synced_mark = state.synced_mark};
     pthread_mutex_unlock(&state.lock);
     return status;

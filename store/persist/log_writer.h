@@ -29,6 +29,6 @@ struct log_status {
     bool can_switch;
     int error;
     uint64_t file_len, unwritten_len;
-    uint64_t synced_mark;
+    uint64_t appended_mark, synced_mark;
 };
 struct log_status log_status(void);

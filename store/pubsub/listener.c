@@ -72,7 +72,7 @@ void listeners_init(void) {
 }
 
 ADMISSION_RULE(RULE_SUBSCRIBED) {
-    if (flags & CMD_WHILE_SUBSCRIBED) return RULING_ALLOW;
+    if (flags & CMD_WHILE_SUBSCRIBED || !caller_only_listens(step->caller)) return RULING_ALLOW;
     buf_printf(why,
                "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
                "allowed in this context",

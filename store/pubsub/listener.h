@@ -54,7 +54,8 @@ static inline bool caller_is_subscribed(const struct caller *caller) {
 
 /* RESP2 cannot tell a push from a reply, so there a subscriber may do little else. */
 static inline bool caller_only_listens(const struct caller *caller) {
-    return caller->rules & 1U << RULE_SUBSCRIBED;
+    /* The rule outlasts subscriptions that a cluster node has ended for it. */
+    return caller->rules & 1U << RULE_SUBSCRIBED && caller_is_subscribed(caller);
 }
 
 static inline unsigned caller_tracking(const struct caller *caller) {

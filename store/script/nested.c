@@ -3,6 +3,7 @@
 #include "core/base/real.h"
 #include "store/access/guard.h"
 #include "store/access/monitor.h"
+#include "store/cluster/routes.h"
 #include "store/commands/server/debug.h"
 #include "store/engine/rules.h"
 #include "store/exec/stats.h"
@@ -85,6 +86,13 @@ static ALWAYS_INLINE const char *read_command(lua_State *L, struct step *step) {
     return NULL;
 }
 
+static bool routes_allow(struct run *run) {
+    bool first_write = !run->wrote && run->step.command->flags & CMD_WRITE;
+    bool any_slot = run->routine->flags & (SCRIPT_UNDECLARED | SCRIPT_ALLOW_CROSS_SLOT);
+    refusal.len = 0;
+    return routes_allow_scripted(run->outer, &run->step, first_write, any_slot ? NULL : &run->slot, &refusal);
+}
+
 /* Once a script has written, nothing stops it: it could not be undone. */
 static const char *find_objection(struct run *run) {
     const struct command *command = run->step.command;
@@ -105,6 +113,7 @@ static const char *find_objection(struct run *run) {
     if (UNLIKELY(rules_now() & 1U << RULE_STALE) && run->routine->flags & SCRIPT_ALLOW_STALE &&
         !(command->flags & CMD_STALE))
         return "ERR Can not execute the command on a stale replica";
+    if (routes.enabled && !routes_allow(run)) return refusal.ptr;
     if (run->wrote || !(command->flags & CMD_WRITE)) return NULL;
     if (!nested_rules_allow(run, command->flags, &refusal)) return refusal.ptr;
     return busy_note_first_write(run) ? NULL : ERR_SCRIPT_KILLED;

@@ -1,6 +1,7 @@
 #include "store/script/run.h"
 
 #include "store/engine/rules.h"
+#include "store/cluster/routes.h"
 #include "store/exec/reply.h"
 #include "store/observe/timing.h"
 #include "store/script/busy.h"
@@ -41,6 +42,10 @@ static NOINLINE void reply_failure(struct call *c, const struct routine *routine
 
 /* A script that declares its flags is refused before it starts, or not at all. */
 static bool may_start(struct call *c, unsigned flags) {
+    if (flags & SCRIPT_NO_CLUSTER && routes.enabled) {
+        reply_error(c, "ERR Can not run script on cluster, 'no-cluster' flag is set.");
+        return false;
+    }
     bool will_write = !(flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES));
     if (LIKELY(!will_write && !(rules_now() & 1U << RULE_STALE))) return true;
     struct buf why = {0};
@@ -94,6 +99,7 @@ void routine_run(struct call *c, const struct routine *routine, int key_count) {
     current.step.resp = 2;
     current.read_only = c->command->flags & CMD_READONLY || routine->flags & SCRIPT_NO_WRITES;
     current.wrote = current.unjournalled = false;
+    current.slot = -1;
     nested_begin(&current);
     if (may_start(c, routine->flags)) run_to_the_end(c, routine, key_count);
     nested_end();

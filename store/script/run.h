@@ -33,6 +33,7 @@ struct run {
     struct call call; /* What its commands run inside. */
     struct step step; /* The next of them. */
     bool read_only, wrote, unjournalled;
+    int slot; /* On a cluster node: the one that it has used, or -1. */
 };
 
 /* Runs it with the keys and arguments from argv[3] on, and replies. */

@@ -2,6 +2,7 @@
 #include "core/base/version.h"
 #include "store/access/auth.h"
 #include "store/access/redact.h"
+#include "store/cluster/routes.h"
 #include "store/commands/connection/client.h"
 #include "store/engine/transaction.h"
 #include "store/exec/args.h"
@@ -41,6 +42,7 @@ COMMAND(echo, .name = "echo", .handler = cmd_echo, .arity = 2, .span = SPAN_CALL
 static void cmd_select(struct call *c) {
     int64_t index;
     if (!arg_int64_in(c, 1, INT32_MIN, INT32_MAX, NULL, &index)) return;
+    if (routes.enabled && index) return reply_error(c, "ERR SELECT is not allowed in cluster mode");
     if (index < 0 || index >= db_count()) {
         reply_error(c, ERR_DB_RANGE);
         return;
@@ -100,7 +102,7 @@ static void reply_greeting(struct call *c) {
     reply_bulk(c, STR("id"));
     reply_int(c, (int64_t)c->caller->id);
     reply_bulk(c, STR("mode"));
-    reply_bulk(c, STR("standalone"));
+    reply_bulk(c, routes.enabled ? STR("cluster") : STR("standalone"));
     reply_bulk(c, STR("role"));
     reply_bulk(c, custody.is_replica ? STR("replica") : STR("master"));
     reply_bulk(c, STR("modules"));

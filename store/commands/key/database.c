@@ -1,4 +1,5 @@
 /* Commands on whole databases. */
+#include "store/cluster/routes.h"
 #include "store/commands/shared/scan.h"
 #include "store/exec/args.h"
 #include "store/exec/command.h"
@@ -7,6 +8,7 @@
 
 static void reply_key_if_wanted(void *context, const struct entry *entry) {
     struct scan *scan = context;
+    if (routes_hide(entry_key(entry))) return;
     if (scan->type && !str_equal_nocase(*scan->type, str_of(value_types[entry->kind].name))) return;
     if (scan_matches(scan, entry_key(entry))) scan_reply_bulk(scan, entry_key(entry));
 }
@@ -37,7 +39,10 @@ COMMAND(
         "List some keys and the cursor that continues the list. A key present throughout is never missed."});
 
 static void cmd_randomkey(struct call *c) {
+    enum { RANDOM_TRIES_MAX = 100 };
     const struct entry *entry = keyspace_random(c);
+    for (int tries = 1; entry && routes_hide(entry_key(entry)); tries++)
+        entry = tries < RANDOM_TRIES_MAX ? keyspace_random(c) : NULL;
     if (!entry) return reply_null(c);
     reply_bulk(c, entry_key(entry));
 }
@@ -75,6 +80,7 @@ static void cmd_flushall(struct call *c) { flush(c, 0, db_count() - 1); }
 FLUSH_COMMAND(flushall, "Empty every database.");
 
 static void cmd_swapdb(struct call *c) {
+    if (routes.enabled) return reply_error(c, "ERR SWAPDB is not allowed in cluster mode");
     int64_t first, second;
     if (!arg_int64_in(c, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index", &first) ||
         !arg_int64_in(c, 2, INT32_MIN, INT32_MAX, "ERR invalid second DB index", &second))

@@ -1,4 +1,5 @@
 /* Giving a value another name or database. */
+#include "store/cluster/routes.h"
 #include "store/commands/key/lifetime.h"
 #include "store/exec/args.h"
 #include "store/exec/command.h"
@@ -50,6 +51,7 @@ COMMAND(renamenx, .name = "renamenx", .handler = cmd_renamenx, .arity = 3, .flag
                  "Give a key another name, unless a key has it."});
 
 static void cmd_move(struct call *c) {
+    if (routes.enabled) return reply_error(c, "ERR MOVE is not allowed in cluster mode");
     int db_index;
     if (!arg_db_index(c, 2, &db_index)) return;
     if (db_index == c->db_index) return reply_error(c, ERR_SAME_OBJECT);

@@ -1,24 +1,27 @@
 /* Publishing, and asking who would hear it. Any one shard in hand is enough to read the subscriptions. */
 #include "core/base/glob.h"
 #include "store/exec/effect.h"
+#include "store/cluster/routes.h"
 #include "store/exec/reply.h"
 #include "store/pubsub/topic.h"
 
 #define PUBSUB_FLAGS (CMD_PUBSUB | CMD_LOADING | CMD_STALE)
 
-static void cmd_publish(struct call *c) {
-    effect_pass_on(c);
-    reply_int(c, (int64_t)topic_publish(c, TOPIC_CHANNEL, c->argv[1], c->argv[2]));
+static void publish(struct call *c, enum topic_kind kind) {
+    if (!routes.forward)
+ effect_pass_on(c);
+ else if (!c->step->replays)
+        routes.forward(kind == TOPIC_SHARD_CHANNEL, c->argv[1], c->argv[2]);
+    reply_int(c, (int64_t)topic_publish(c, kind, c->argv[1], c->argv[2]));
 }
+
+static void cmd_publish(struct call *c) { publish(c, TOPIC_CHANNEL); }
 COMMAND(publish, .name = "publish", .handler = cmd_publish, .arity = 3, .channels = CHANNEL_FIRST,
         .flags = PUBSUB_FLAGS | CMD_FAST | CMD_MAY_WRITE,
         .docs = {"pubsub", "2.0.0", "O(N) in the receivers, and in all patterns", "channel message",
                  "Send a message to a channel's subscribers, and count them."});
 
-static void cmd_spublish(struct call *c) {
-    effect_pass_on(c);
-    reply_int(c, (int64_t)topic_publish(c, TOPIC_SHARD_CHANNEL, c->argv[1], c->argv[2]));
-}
+static void cmd_spublish(struct call *c) { publish(c, TOPIC_SHARD_CHANNEL); }
 COMMAND(spublish, .name = "spublish", .handler = cmd_spublish, .arity = 3, .channels = CHANNEL_FIRST,
         .flags = PUBSUB_FLAGS | CMD_FAST | CMD_MAY_WRITE, .keys = {KEY_AT(1, KEY_NOT_KEY)},
         .docs = {"pubsub", "7.0.0", "O(N) in the receivers", "shardchannel message",

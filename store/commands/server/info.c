@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/hash.h"
 #include "core/config/startup.h"
+#include "store/cluster/routes.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
 
@@ -59,7 +60,7 @@ INFO_FIELDS(process, INFO_SERVER) {
     /* Clients choose features by this number and parse it strictly. */
     info_text(out, "redis_version", "8.8.0");
     info_text(out, "gyre_version", GYRE_VERSION);
-    info_text(out, "redis_mode", "standalone");
+    info_text(out, "redis_mode", "%s", routes.enabled ? "cluster" : "standalone");
     struct utsname host;
     if (uname(&host) == 0) info_text(out, "os", "%s %s %s", host.sysname, host.release, host.machine);
     info_int(out, "arch_bits", sizeof(void *) * CHAR_BIT);
@@ -95,6 +96,4 @@ INFO_FIELDS(cpu, INFO_CPU) {
     write_seconds(out, "used_cpu_user_children", children.ru_utime);
 }
 
-/* Clients read these on connecting. They describe a lone server. */
-
-INFO_FIELDS(cluster, INFO_CLUSTER) { info_int(out, "cluster_enabled", 0); }
+INFO_FIELDS(cluster, INFO_CLUSTER) { info_int(out, "cluster_enabled", routes.enabled); }

@@ -1,5 +1,6 @@
 /* SORT: read the elements into rows, weigh and order them, then send or store what each row stands for. */
 #include "store/access/guard.h"
+#include "store/cluster/routes.h"
 #include "store/commands/sort/order.h"
 #include "store/commands/sort/pattern.h"
 #include "store/exec/args.h"
@@ -83,6 +84,21 @@ static bool may_follow_patterns(struct call *c, const char *option) {
     return false;
 }
 
+/* On a cluster node, only a hash tag before the star keeps the pattern's keys in the slot of the sorted one.
+ */
+static bool stays_in_slot(struct call *c, const char *option, struct pattern pattern) {
+    if (!routes.enabled || c->step->replays || !pattern_reads_keys(pattern)) return true;
+    const char *open = memchr(pattern.before.ptr, '{', pattern.before.len);
+    const char *close =
+        open ? memchr(open, '}', (size_t)(pattern.before.ptr + pattern.before.len - open)) : NULL;
+    if (close && close > open + 1 && key_slot(pattern.before) == key_slot(c->argv[1])) return true;
+    reply_errorf(c,
+                 "ERR %s option of SORT denied in Cluster mode when keys formed by the pattern may be in "
+                 "different slots.",
+                 option);
+    return false;
+}
+
 static bool parse(struct call *c, struct sort_options *ask) {
     *ask = (struct sort_options){
         .by = {PATTERN_ELEMENT}, .limit = -1, .reads_keys = has_key_pattern(c->argv, c->argc)};
@@ -97,12 +113,14 @@ static bool parse(struct call *c, struct sort_options *ask) {
         case OPTION_ALPHA: ask->alpha = true; break;
         case OPTION_GET:
             if (!may_follow_patterns(c, "GET")) return false;
-            ask->gets[ask->get_count++] = pattern_of(c->argv[at]);
+            ask->gets[ask->get_count] = pattern_of(c->argv[at]);
+            if (!stays_in_slot(c, "GET", ask->gets[ask->get_count++])) return false;
             break;
         case OPTION_STORE: ask->store_at = at; break;
         case OPTION_BY:
             ask->by = pattern_of(c->argv[at]);
             if (pattern_reads_keys(ask->by) && !may_follow_patterns(c, "BY")) return false;
+            if (!stays_in_slot(c, "BY", ask->by)) return false;
             ask->unsorted |= !pattern_reads_keys(ask->by);
             break;
         case OPTION_LIMIT:
