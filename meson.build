@@ -35,6 +35,9 @@ libraries = [
   dependency('libcrypto'),
   dependency('libssl', version: '>=3.0'),
   dependency('libmicrohttpd', version: '>=0.9.73'),
+  dependency('jansson', version: '>=2.11'),
+  # Its headers only: net/cluster/libcurl.c loads it when it is needed.
+  dependency('libcurl', version: '>=7.68').partial_dependency(compile_args: true),
   dependency('libxxhash'),
   dependency('liblzf'),
   dependency('libisal'),
@@ -62,6 +65,8 @@ engine = declare_dependency(
 server = executable('gyre-server', 'net/main.c', dependencies: engine, export_dynamic: true, install: true)
 executable('gyre-tune', tune_sources, link_with: library, include_directories: root, dependencies: libraries,
            install: true)
+executable('gyre-cluster', cluster_tool_sources, link_with: library, include_directories: root,
+           dependencies: libraries, install: true)
 subdir('packaging')
 
 if get_option('tests')

@@ -8,6 +8,7 @@
 #include "core/host/topology.h"
 #include "core/memory/holes.h"
 #include "core/order/gate.h"
+#include "net/cluster/cluster.h"
 #include "net/http/http.h"
 #include "net/process/process.h"
 #include "net/replication/replication.h"
@@ -41,6 +42,7 @@ static void announce_ready(void) {
     if (setting_disable_thp.number) holes_stop_huge_pages();
     log_notice("Ready to accept connections: %d shard%s on %s", worker_count, worker_count == 1 ? "" : "s",
                loop_backend_name());
+    cluster_start();
     process_ready();
 }
 
@@ -87,6 +89,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     steward_prepare();
+    cluster_prepare();
     workers_start();
     memory_note_startup();
     replication_start();

@@ -1,6 +1,24 @@
 subdir('http')
 
 sources += files(
+  'cluster/announce.c',
+  'cluster/bus.c',
+  'cluster/cluster.c',
+  'cluster/commands.c',
+  'cluster/coordinator.c',
+  'cluster/directory.c',
+  'cluster/dossier.c',
+  'cluster/election.c',
+  'cluster/etcd.c',
+  'cluster/layout.c',
+  'cluster/lease.c',
+  'cluster/libcurl.c',
+  'cluster/migration.c',
+  'cluster/office.c',
+  'cluster/record.c',
+  'cluster/registry.c',
+  'cluster/slot_commands.c',
+  'cluster/topology_commands.c',
   'commands/clients.c',
   'commands/migrate.c',
   'connection/address.c',
@@ -39,4 +57,14 @@ sources += files(
   'tls/context.c',
   'tls/handshake.c',
   'tls/session.c',
+)
+
+cluster_tool_sources = files(
+  'cluster/tool/local.c',
+  'cluster/tool/main.c',
+  'cluster/tool/membership.c',
+  'cluster/tool/operations.c',
+  'cluster/tool/plan.c',
+  'cluster/tool/session.c',
+  'cluster/tool/status.c',
 )

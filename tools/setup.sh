@@ -31,7 +31,7 @@ need_packages() {
 need_build_tools() {
     need_packages gcc g++ meson ninja-build pkgconf liburing-dev libmimalloc-dev libnuma-dev libssl-dev \
         libxxhash-dev libfast-float-dev nlohmann-json3-dev libcmocka-dev libbenchmark-dev liblzf-dev \
-        libisal-dev libluajit-5.1-dev libutf8proc-dev libstemmer-dev libmicrohttpd-dev
+        libisal-dev libjansson-dev libcurl4-openssl-dev libluajit-5.1-dev libutf8proc-dev libstemmer-dev libmicrohttpd-dev
 }
 
 # need_unpacked PACKAGE: puts its files under $GYRE_CACHE/PACKAGE. Installing it would start a service.
@@ -85,6 +85,26 @@ need_peers() {
         say "Valkey 9.1 needs micromamba; comparisons with it are skipped."
     fi
     export GYRE_REDIS GYRE_VALKEY
+}
+
+# Debian's etcd-server package would start a service, so it is only unpacked.
+debian_etcd() {
+    local unpacked=$1/debian
+    mkdir -p "$unpacked" "$1/bin"
+    (cd "$unpacked" && apt-get download -qq etcd-server >&2 && dpkg-deb --extract etcd-server_*.deb .) || return
+    ln -sf "$unpacked/usr/bin/etcd" "$1/bin/etcd"
+}
+
+# Puts etcd on PATH, unless it is there: conda-forge's, or failing that Debian's.
+need_etcd() {
+    local prefix=$GYRE_CACHE/etcd
+    ! command -v etcd >/dev/null || return 0
+    if [[ ! -x $prefix/bin/etcd ]]; then
+        say "installing etcd into $prefix"
+        { command -v micromamba >/dev/null && micromamba create -q -y -p "$prefix" -c conda-forge etcd >&2; } ||
+            debian_etcd "$prefix" || return
+    fi
+    PATH=$PATH:$prefix/bin
 }
 
 # configure DIRECTORY "MESON OPTIONS": does nothing if it has been done.

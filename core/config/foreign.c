@@ -55,12 +55,12 @@ static const char *const lists[FOREIGN_KINDS] = {
     /* Cluster */
     "cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down cluster-allow-replica-migration "
     "cluster-announce-bus-port cluster-announce-client-ipv4 cluster-announce-client-ipv6 "
-    "cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-hostname "
-    "cluster-announce-human-nodename cluster-announce-ip cluster-announce-port cluster-announce-tls-port "
-    "cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-file "
+    "cluster-announce-client-port cluster-announce-client-tls-port "
+    "cluster-announce-human-nodename "
+    "cluster-blacklist-ttl cluster-compatibility-sample-ratio "
     "cluster-config-save-behavior cluster-databases cluster-link-sendbuf-limit "
     "cluster-manual-failover-timeout cluster-message-gossip-perc cluster-migration-barrier "
-    "cluster-node-timeout cluster-ping-interval cluster-port cluster-preferred-endpoint-type "
+    "cluster-node-timeout cluster-ping-interval cluster-port "
     "cluster-replica-no-failover cluster-replica-validity-factor cluster-require-full-coverage "
     "cluster-slave-no-failover cluster-slave-validity-factor cluster-slot-migration-handoff-max-lag-bytes "
     "cluster-slot-migration-log-max-len cluster-slot-migration-max-archived-tasks "
@@ -69,9 +69,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     /* TLS */
     "tls-auto-reload-interval=0",
 
-    [FOREIGN_VITAL] = ("cluster-enabled=no "
-                       "rdma-port=0 "
-                       "unixsocketgroup="),
+    [FOREIGN_VITAL] = "rdma-port=0 unixsocketgroup=",
 
     [FOREIGN_RULE] = "loadmodule rename-command sentinel",
 };

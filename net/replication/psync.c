@@ -10,6 +10,7 @@
 #include "net/replication/failover.h"
 #include "net/replication/replicas.h"
 #include "net/replication/upstream.h"
+#include "store/cluster/routes.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
 #include "store/keyspace/custody.h"
@@ -102,6 +103,9 @@ static bool may_serve(struct call *c) {
         reply_error(c, "NOMASTERLINK Can't SYNC while failing over");
     else if (custody.is_replica && upstream_status().link != LINK_UP)
         reply_error(c, "NOMASTERLINK Can't SYNC while not connected with my master");
+    else if (routes.enabled && !custody.is_replica && routes.standing != STANDING_PRIMARY)
+        /* It may have restarted with less than its replicas have. */
+        reply_error(c, "NOMASTERLINK Can't SYNC while not elected");
     return !c->failed;
 }
 

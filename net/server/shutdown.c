@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/log.h"
+#include "net/cluster/cluster.h"
 #include "net/process/process.h"
 #include "net/replication/handover.h"
 #include "net/server/listener.h"
@@ -17,6 +18,7 @@
 #include "store/script/busy.h"
 
 static void stop(void) {
+    cluster_stop();
     listeners_end();
     log_notice("Stopped");
     process_end();

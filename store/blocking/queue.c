@@ -159,14 +159,6 @@ bool waiter_give_up(struct call *c, struct waiter *waiter, const char *error) {
     return true;
 }
 
-void waiters_give_up_all(struct call *c, const char *error) {
-    for (struct shard *shard = shards; shard < shards + shard_count; shard++)
-        for (int index = 0; index < db_count(); index++) waiters_note_all_written(c, &shard->dbs[index]);
-    VEC_EACH (queue, &c->lane->written_queues)
-        LINK_EACH (link, &(*queue)->waiters)
-            waiter_give_up(c, CONTAINER_OF(link, struct wait_link, link)->waiter, error);
-}
-
 static bool all_in_hand(const struct call *c, const struct waiter *waiter) {
     if (!waiter->filtered.hashes.count) return true;
     return c->meeting && c->meeting->member_count == shard_count;
@@ -200,9 +192,17 @@ void waiters_serve(struct call *c) {
 }
 
 /* A queue that counts as written stays while its waiters leave. */
-void waiters_each(struct call *c, void (*visit)(struct call *c, struct waiter *waiter)) {
+void waiters_each(struct call *c, void (*visit)(struct call *c, struct waiter *waiter, const char *text),
+                  const char *text) {
     for (struct shard *shard = shards; shard < shards + shard_count; shard++)
         for (int index = 0; index < db_count(); index++) waiters_note_all_written(c, &shard->dbs[index]);
     VEC_EACH (queue, &c->lane->written_queues)
-        LINK_EACH (link, &(*queue)->waiters) visit(c, CONTAINER_OF(link, struct wait_link, link)->waiter);
+        LINK_EACH (link, &(*queue)->waiters)
+            visit(c, CONTAINER_OF(link, struct wait_link, link)->waiter, text);
 }
+
+static void give_up(struct call *c, struct waiter *waiter, const char *error) {
+    waiter_give_up(c, waiter, error);
+}
+
+void waiters_give_up_all(struct call *c, const char *error) { waiters_each(c, give_up, error); }

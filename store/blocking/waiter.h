@@ -56,7 +56,8 @@ void waiters_note_all_written(struct call *c, struct db *db);
 void waiters_serve(struct call *c);
 void waiter_retry(struct call *c, struct waiter *waiter);
 /* With every shard in hand. `visit` may end the wait, and may be shown a waiter once for each of its keys. */
-void waiters_each(struct call *c, void (*visit)(struct call *c, struct waiter *waiter));
+void waiters_each(struct call *c, void (*visit)(struct call *c, struct waiter *waiter, const char *text),
+                  const char *text);
 /* Ends the wait as a time-out would, or with this error. False if it had ended already. */
 bool waiter_give_up(struct call *c, struct waiter *waiter, const char *error);
 

@@ -156,7 +156,8 @@ bool routes_allow_scripted(const struct call *script, const struct step *step, b
     return !why->len;
 }
 
-static void dismiss_waiter(struct call *c, struct waiter *waiter) {
+static void dismiss_waiter(struct call *c, struct waiter *waiter, const char *unused) {
+    (void)unused;
     int slot = key_slot(waiter->step.argv[waiter->first_key]);
     if (serves(slot, !(waiter->step.command->flags & CMD_WRITE) && waiter->step.caller->reads_replicas))
         return;
@@ -180,7 +181,7 @@ static void dismiss_subscribers(struct call *c, struct topic *topic) {
 }
 
 void routes_dismiss_clients(struct call *c) {
-    waiters_each(c, dismiss_waiter);
+    waiters_each(c, dismiss_waiter, NULL);
     LINK_EACH (link, topics_of(TOPIC_SHARD_CHANNEL)) {
         struct topic *topic = CONTAINER_OF(link, struct topic, among_kind);
         if (!routes_own(key_slot(topic_name(topic)))) dismiss_subscribers(c, topic);

@@ -1,7 +1,7 @@
 #include "store/script/run.h"
 
-#include "store/engine/rules.h"
 #include "store/cluster/routes.h"
+#include "store/engine/rules.h"
 #include "store/exec/reply.h"
 #include "store/observe/timing.h"
 #include "store/script/busy.h"

@@ -1,7 +1,7 @@
 /* Publishing, and asking who would hear it. Any one shard in hand is enough to read the subscriptions. */
 #include "core/base/glob.h"
-#include "store/exec/effect.h"
 #include "store/cluster/routes.h"
+#include "store/exec/effect.h"
 #include "store/exec/reply.h"
 #include "store/pubsub/topic.h"
 
@@ -9,8 +9,8 @@
 
 static void publish(struct call *c, enum topic_kind kind) {
     if (!routes.forward)
- effect_pass_on(c);
- else if (!c->step->replays)
+        effect_pass_on(c);
+    else if (!c->step->replays)
         routes.forward(kind == TOPIC_SHARD_CHANNEL, c->argv[1], c->argv[2]);
     reply_int(c, (int64_t)topic_publish(c, kind, c->argv[1], c->argv[2]));
 }

@@ -1,0 +1,16 @@
+/* What the CLUSTER subcommands share. */
+#pragma once
+
+#include "net/cluster/directory.h"
+#include "store/exec/reply.h"
+
+/* Declares cluster|NAME, whose handler is cmd_ID. A server that is not in cluster mode refuses it. */
+#define CLUSTER_COMMAND(id, subcommand, ...)                                                                 \
+    static void guarded_##id(struct call *c) {                                                               \
+        routes.enabled ? cmd_##id(c) : reply_error(c, ERR_CLUSTER_DISABLED);                                 \
+    }                                                                                                        \
+    COMMAND(cluster_##id, .name = "cluster|" subcommand, .handler = guarded_##id, __VA_ARGS__)
+
+#define CLUSTER_ASKS (CMD_LOADING | CMD_STALE)
+#define CLUSTER_CHANGES (CMD_ADMIN | CMD_STALE | CMD_NO_ASYNC_LOADING)
+#define CLUSTER_VARIES "nondeterministic_output"

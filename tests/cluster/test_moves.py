@@ -1,0 +1,176 @@
+"""Slots on the move."""
+import collections
+import json
+import random
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import redis
+from redis.crc import key_slot
+
+from cluster.rig import await_replica, in_background, is_error
+from support.client import eventually
+from support.programs import running
+from support.server import Gyre
+
+HIGH_KEY = "foo"  # Slot 12182, in the half that a second group is given.
+
+
+class Counters:
+    """Each reply is one more than the last, or a write has been lost or repeated."""
+
+    def __init__(self, node, prefix):
+        self.client = redis.RedisCluster("127.0.0.1", node.port)
+        self.prefix, self.counts = prefix, collections.Counter()
+
+    def __call__(self):
+        key = f"{self.prefix}:{random.randrange(200)}"
+        self.counts[key] += 1
+        if random.random() < 0.2:
+            reply = self.client.execute_command("EVAL", "return redis.call('INCR', KEYS[1])", 1, key)
+        else:
+            reply = self.client.incr(key)
+        assert reply == self.counts[key]
+
+
+def test_counters_lose_and_repeat_nothing_while_nodes_come_and_go(cluster):
+    first, second, *_ = cluster.create(2, replicas=1)
+    data = cluster.fill(20_000)
+    counters = Counters(first, "redis-py")
+    with running("node", Path(__file__).with_name("counters.js"), first.port, stdout=subprocess.PIPE) as node_js:
+        assert node_js.stdout.readline() == "ready\n"
+        with in_background(counters):
+            third = cluster.add()
+            replica = cluster.add("--replica-of", third.name)
+            assert "moves left" in cluster.tool("rebalance")
+            assert sorted(len(node.slots()) for node in (first, second, third)) == [5461, 5461, 5462]
+            cluster.tool("failover", replica.name)
+            cluster.tool("remove", second.name)
+        node_js.terminate()
+        counts = {**json.loads(node_js.stdout.readline()), **counters.counts}
+    cluster.settle()
+    assert cluster.primaries() == [first, replica]
+    assert second("DBSIZE") == 0
+    cluster.check({**data, **{key: b"%d" % count for key, count in counts.items()}})
+    await_replica(third, replica)
+    assert third("DBSIZE") == replica("DBSIZE")
+
+
+def test_every_type_and_deadline_arrives_and_clients_are_sent_after_it(cluster):
+    source, = cluster.create(1)
+    client, keys = source.connect(), [f"{{{HIGH_KEY}}}{i}" for i in range(6)]
+    for key, (command, *arguments) in zip(keys, [["SET", "v", "EX", 1000], ["RPUSH", *range(3000)], ["SADD", 1, 2],
+                                                 ["HSET", "f", "v"], ["ZADD", 1, "m"], ["XADD", "1-1", "f", "v"]]):
+        client(command, key, *arguments)
+    before = client.pipeline([command, key] for key in keys for command in ("DUMP", "PEXPIRETIME"))
+    waiter, stayer, subscriber, watcher = (source.connect() for _ in range(4))
+    waiter.send("BLPOP", HIGH_KEY, 0)
+    stayer.send("BLPOP", "bar", 0)
+    subscriber("SSUBSCRIBE", HIGH_KEY)
+    assert watcher.pipeline([["MULTI"], ["SET", HIGH_KEY, 1]]) == ["OK", "QUEUED"]
+    eventually(lambda: client.info("clients")["blocked_clients"] == "2")
+
+    target = cluster.add()
+    cluster.tool("rebalance")
+    moved = f"MOVED {key_slot(HIGH_KEY.encode())} {target.name}"
+    assert target.connect().pipeline([command, key] for key in keys for command in ("DUMP", "PEXPIRETIME")) == before
+    assert waiter.read() == watcher("EXEC") == moved
+    assert watcher("PING") == "PONG"
+    assert subscriber.read() == [b"sunsubscribe", HIGH_KEY.encode(), 0]
+    assert subscriber("PING") == "PONG"
+    assert client("RPUSH", "bar", "x") == 1 and stayer.read() == [b"bar", b"x"]
+    assert client("DBSIZE") == 0
+
+
+def phase(cluster):
+    moves = cluster.etcd.layout()["moves"]
+    return moves[0]["phase"] if moves else None
+
+
+@pytest.fixture
+def stalled(cluster):
+    """A move that is copied and goes no further, since the target's replica has stopped applying writes."""
+    source, = cluster.create(1)
+    data = cluster.fill(5000)
+    target = cluster.add()
+    replica = cluster.add("--replica-of", target.name)
+    replica("CLIENT", "PAUSE", 10**6, "WRITE")
+    with cluster.tool_running("rebalance"):
+        eventually(lambda: phase(cluster) == "copied")
+    assert target("DBSIZE") > 2000 and target("KEYS", "*") == []
+    return source, target, replica, data
+
+
+@pytest.mark.parametrize("victim", ["tool", "source", "target", "etcd"])
+def test_a_move_resumes_after_a_crash(cluster, stalled, victim):
+    source, target, replica, data = stalled
+    if process := {"source": source, "target": target, "etcd": cluster.etcd}.get(victim):
+        process.kill()
+        process.start()
+    eventually(source.is_primary)
+    gone, _ = data.popitem()
+    while key_slot(gone.encode()) < 8192:
+        assert source("DEL", gone) == 1
+        gone, _ = data.popitem()
+    assert source("DEL", gone) == 1
+    data.update(cluster.fill(100, "later:"))
+    replica("CLIENT", "UNPAUSE")
+    eventually(lambda: phase(cluster) is None)
+    cluster.settle()
+    assert len(source.slots()) == 8192
+    cluster.check(data)
+
+
+def test_a_cancelled_move_leaves_nothing_behind(cluster, stalled):
+    source, target, replica, data = stalled
+    cluster.tool("cancel")
+    replica("CLIENT", "UNPAUSE")
+    eventually(lambda: target("DBSIZE") == replica("DBSIZE") == 0)
+    assert len(source.slots()) == 16384
+    cluster.check(data)
+
+
+def test_flushing_the_target_does_not_lose_the_sources_keys(cluster, stalled):
+    _, target, replica, data = stalled
+    assert target("FLUSHALL") == "OK"
+    replica("CLIENT", "UNPAUSE")
+    cluster.tool("rebalance")
+    cluster.check(data)
+
+
+def test_held_slots_are_released_if_the_target_stops(cluster, stalled):
+    source, target, replica, data = stalled
+    # The source cannot close while a script runs, which gives time to stop the target.
+    source("CONFIG", "SET", "busy-reply-threshold", 1)
+    busy = source.connect()
+    busy.send("EVAL", "while true do end", 0)
+    eventually(lambda: is_error(source("PING"), "BUSY"))
+    replica("CLIENT", "UNPAUSE")
+    eventually(lambda: phase(cluster) == "closing")
+    target.process.send_signal(signal.SIGSTOP)
+    try:
+        source("SCRIPT", "KILL")
+        eventually(lambda: source("PING") == "PONG")
+        reply = source("SET", HIGH_KEY, "v")
+    finally:
+        target.process.send_signal(signal.SIGCONT)
+    assert reply == "OK" or is_error(reply, "MOVED")
+    eventually(lambda: phase(cluster) is None)
+    cluster.settle()
+    cluster.check({**data, HIGH_KEY: b"v"} if reply == "OK" else data)
+
+
+def test_a_standalone_server_becomes_a_cluster(cluster):
+    data = {f"key:{i}": b"%d" % i for i in range(1000)}
+    seed, other = cluster.start_node(), cluster.start_node()
+    seed.stop()
+    with Gyre("--appendonly", "yes", "--dir", seed.directory) as standalone:
+        standalone.connect().pipeline(("SET", *item) for item in data.items())
+    seed.start()
+    eventually(lambda: "has keys" in cluster.status()[1])
+    assert "has keys, which it would lose" in cluster.tool("create", other.name, seed.name, status=1)
+    cluster.tool("create", seed.name, other.name)
+    assert len(other.slots()) == 8192
+    cluster.check(data)
