@@ -165,7 +165,7 @@ sources += files(
   'observe/events.c',
   'observe/histogram.c',
   'observe/slowlog.c',
-  'observe/by_slot.c',
+  'observe/tally.c',
   'observe/timing.c',
   'observe/unknown.c',
   'observe/watchdog.c',

@@ -61,7 +61,7 @@ static bool parse_range(struct call *c, struct stats_query *query) {
     return query->first <= query->last;
 }
 
-enum { LIMIT = 1 << 0, ASC = 1 << 1, DESC = 1 << 2, LIMIT_DEFAULT = 16 };
+enum { LIMIT = 1 << 0, ASC = 1 << 1, DESC = 1 << 2 };
 static const struct opt_table order_opts = {
     .opts = {
         {.word = STR_INIT("LIMIT"), .bit = LIMIT, .excludes = LIMIT, .values = 1},
@@ -77,7 +77,6 @@ static bool parse_order(struct call *c, struct stats_query *query) {
     }
     if (!opts_parse(c, 4, &order_opts, &opts)) return false;
     query->direction = opts.given & ASC ? 1 : -1;
-    query->limit = LIMIT_DEFAULT;
     return !(opts.given & LIMIT) ||
            arg_int64_in(c, opts_value(&opts, LIMIT), 1, SLOT_COUNT,
                         "ERR Limit has to lie in between 1 and 16384 (maximum number of slots).",

@@ -114,7 +114,9 @@ static const char *find_objection(const struct wish *wish) {
 }
 
 static void cmd_failover(struct call *c) {
-    if (replication_is_managed) return reply_error(c, "ERR FAILOVER not allowed in cluster mode.");
+    if (replication_is_managed)
+        return reply_error(c,
+                           "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.");
     if (c->argc == 2 && STR_IS(c->argv[1], "ABORT")) {
         if (!failover_is_under_way()) return reply_error(c, "ERR No failover in progress.");
         call_off("a client asked for that");

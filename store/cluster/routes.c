@@ -43,20 +43,32 @@ static bool is_inside_fence(struct batch *batch) {
     return batch->inside_fence;
 }
 
-/* `slot` is that of the keys seen so far. */
-static int slot_with(int slot, const struct step *step) {
-    if (!step->command->keys[0].flags) return slot;
+struct keys_seen {
+    int slot;
+    struct str stem; /* Of the latest. The keys of one command mostly share theirs. */
+};
+
+static ALWAYS_INLINE void add_key(struct keys_seen *seen, struct str key) {
+    if (seen->stem.len && str_equal(str_head(key, seen->stem.len), seen->stem)) return;
+    struct key_place place = key_place(key);
+    seen->slot = seen->slot == NO_SLOT || seen->slot == place.slot ? place.slot : SEVERAL_SLOTS;
+    seen->stem = str_head(key, place.stem_len);
+}
+
+static void add_keys(struct keys_seen *seen, const struct step *step) {
+    if (step->command->has_one_key) return add_key(seen, step->argv[1]);
     struct key_run runs[KEY_SPECS_MAX];
-    if (command_keys(step->command, step->argv, step->argc, runs) < 0)
-        return slot; /* The handler refuses it. */
-    for (const struct key_run *run = runs; run < runs + KEY_SPECS_MAX; run++) {
-        for (int i = 0; i < run->count; i++) {
-            int own = key_slot(step->argv[run->first + i * run->step]);
-            if (slot != NO_SLOT && slot != own) return SEVERAL_SLOTS;
-            slot = own;
-        }
-    }
-    return slot;
+    /* A malformed count of keys is for the handler to refuse. */
+    int count = step->command->keys[0].flags ? command_keys(step->command, step->argv, step->argc, runs) : 0;
+    for (int run = 0; run < count; run++)
+        for (int i = 0; i < runs[run].count; i++)
+            add_key(seen, step->argv[runs[run].first + i * runs[run].step]);
+}
+
+static int slot_of(const struct step *step) {
+    struct keys_seen seen = {NO_SLOT};
+    add_keys(&seen, step);
+    return seen.slot;
 }
 
 /* A channel may be left wherever it was joined. */
@@ -71,7 +83,7 @@ static bool may_use_undeclared_keys(const struct command *command) {
 
 /* What a command, or the transaction that it commits, asks of the node. */
 struct demand {
-    int slot;
+    struct keys_seen keys;
     bool unbounded, names_channel;
 };
 
@@ -83,10 +95,10 @@ static struct demand demand_of(const struct step *step) {
         steps = transaction->queue.items;
         count = transaction->refused ? 0 : transaction->queue.count;
     }
-    struct demand demand = {.slot = NO_SLOT};
+    struct demand demand = {.keys.slot = NO_SLOT};
     for (size_t i = 0; i < count; i++) {
         const struct command *command = steps[i].command;
-        if (!only_leaves_channels(command)) demand.slot = slot_with(demand.slot, &steps[i]);
+        if (!only_leaves_channels(command)) add_keys(&demand.keys, &steps[i]);
         demand.unbounded |= may_use_undeclared_keys(command);
         demand.names_channel |= command->keys[0].flags & KEY_NOT_KEY && command->flags & CMD_PUBSUB;
     }
@@ -116,7 +128,7 @@ static bool is_fenced_out(bool inside_fence) {
 enum ruling routes_judge(struct batch *batch, const struct step *step, unsigned flags, struct buf *why) {
     if (step->caller->replays) return RULING_ALLOW;
     struct demand demand = demand_of(step);
-    int slot = demand.slot;
+    int slot = demand.keys.slot;
     if (slot == SEVERAL_SLOTS) {
         buf_printf(why, "CROSSSLOT Keys in request don't hash to the same slot");
         return RULING_REFUSE;
@@ -136,7 +148,7 @@ enum ruling routes_judge(struct batch *batch, const struct step *step, unsigned 
 bool routes_allow_scripted(const struct call *script, const struct step *step, bool first_write, int *slot,
                            struct buf *why) {
     if (step->replays) return true;
-    int own = slot_with(NO_SLOT, step);
+    int own = slot_of(step);
     if (own == SEVERAL_SLOTS)
         buf_printf(why,
                    "ERR Command '%s' in script attempted to access keys that don't hash to the same slot",
@@ -148,7 +160,7 @@ bool routes_allow_scripted(const struct call *script, const struct step *step, b
     else if (first_write && is_fenced_out(!routes.holds_any && script->lane->batch->inside_fence))
         buf_printf(why, ERR_FENCED);
     else if (own != NO_SLOT && slot) {
-        if (*slot == NO_SLOT) *slot = slot_with(NO_SLOT, script->step);
+        if (*slot == NO_SLOT) *slot = slot_of(script->step);
         if (*slot == NO_SLOT) *slot = own;
         if (*slot != own)
             buf_printf(why, "ERR Script attempted to access keys that do not hash to the same slot");

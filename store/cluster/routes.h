@@ -67,6 +67,5 @@ static inline bool routes_hide(struct str key) {
 static ALWAYS_INLINE bool routes_plainly_allow(const struct batch *batch, const struct step *step) {
     const struct command *command = step->command;
     return command->has_one_key && (batch->inside_fence || command->flags & CMD_READONLY) &&
-           !(command->flags & CMD_MAY_WRITE) &&
-           (routes.serves_all || slot_set_has(&routes.served, key_slot(step->argv[1])));
+           !(command->flags & CMD_MAY_WRITE) && slot_set_has(&routes.served, key_slot(step->argv[1]));
 }

@@ -1,5 +1,5 @@
-/* The protocol's checksum is CRC-16/XMODEM, which ISA-L lacks. It is taken a word at a time, in the same pass
- * that looks for a hash tag (bench/run: cluster). */
+/* The protocol's checksum is CRC-16/XMODEM, which ISA-L lacks. It is taken a word at a time
+ * (bench/run: cluster). */
 #include "store/keyspace/slot.h"
 
 #include <endian.h>
@@ -32,41 +32,45 @@ static ALWAYS_INLINE uint16_t add_word(uint16_t crc, uint64_t word) {
            checksums[2][word >> 40 & 0xff] ^ checksums[1][word >> 48 & 0xff] ^ checksums[0][word >> 56];
 }
 
-static ALWAYS_INLINE bool has_brace(uint64_t word) {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    word ^= ones * '{';
-    return (word - ones) & ~word & ones << 7;
-}
-
 /* Leading zeros do not change the checksum, so the odd bytes go first, padded to a word. */
-static ALWAYS_INLINE uint16_t checksum(struct str text, bool *brace) {
-    size_t odd = (text.len - 1) % WORD + 1;
+static ALWAYS_INLINE uint16_t checksum(struct str key, size_t first, size_t end) {
+    size_t odd = (end - first - 1) % WORD + 1;
     uint64_t word = 0;
-    if (LIKELY(text.len >= WORD))
-        word = word_at(text.ptr) << (WORD - odd) * 8;
+    if (LIKELY(first + WORD <= key.len))
+        word = word_at(key.ptr + first) << (WORD - odd) * 8;
     else
-        for (size_t i = 0; i < text.len; i++) word = word >> 8 | (uint64_t)(uint8_t)text.ptr[i] << 56;
+        for (size_t at = first; at < end; at++) word = word >> 8 | (uint64_t)(uint8_t)key.ptr[at] << 56;
     uint16_t crc = add_word(0, word);
-    *brace = has_brace(word);
-    for (size_t at = odd; at < text.len; at += WORD) {
-        word = word_at(text.ptr + at);
-        crc = add_word(crc, word);
-        *brace |= has_brace(word);
-    }
+    for (size_t at = first + odd; at < end; at += WORD) crc = add_word(crc, word_at(key.ptr + at));
     return crc;
 }
 
-static NOINLINE uint16_t checksum_of_tag(struct str key, uint16_t of_whole_key) {
-    const char *tag = (const char *)memchr(key.ptr, '{', key.len) + 1;
-    const char *end = memchr(tag, '}', (size_t)(key.ptr + key.len - tag));
-    bool brace;
-    return end && end != tag ? checksum((struct str){tag, (size_t)(end - tag)}, &brace) : of_whole_key;
+/* The lowest bit that is set lies in the first byte that matches. */
+static ALWAYS_INLINE uint64_t matches_in(uint64_t word, char byte) {
+    const uint64_t ones = UINT64_MAX / 0xff;
+    word ^= ones * (uint8_t)byte;
+    return (word - ones) & ~word & ones << 7;
 }
 
-int key_slot(struct str key) {
-    bool brace;
-    uint16_t crc = checksum(key, &brace);
-    return (brace ? checksum_of_tag(key, crc) : crc) % SLOT_COUNT;
+/* As memchr(), which costs more to call than this does to run. key.len if there is none. */
+static ALWAYS_INLINE size_t find(struct str key, size_t at, char byte) {
+    if (UNLIKELY(key.len < WORD)) {
+        while (at < key.len && key.ptr[at] != byte) at++;
+        return at;
+    }
+    for (; at < key.len; at += WORD) {
+        size_t from = MIN(at, key.len - WORD);
+        uint64_t matches = matches_in(word_at(key.ptr + from) >> (at - from) * 8, byte);
+        if (matches) return at + (size_t)__builtin_ctzll(matches) / 8;
+    }
+    return key.len;
+}
+
+struct key_place key_place(struct str key) {
+    size_t open = find(key, 0, '{'), close = find(key, open + 1, '}');
+    if (close >= key.len || close == open + 1)
+        return (struct key_place){checksum(key, 0, key.len) % SLOT_COUNT};
+    return (struct key_place){checksum(key, open + 1, close) % SLOT_COUNT, close + 1};
 }
 
 int slot_set_count(const struct slot_set *set) {

@@ -8,8 +8,13 @@ enum { SLOT_COUNT = 16384 };
 /* In place of the number of the group of nodes that owns a slot. */
 enum { GROUP_NONE = -1 };
 
-/* Of the key's hash tag, if it has one, and otherwise of all of it. */
-int key_slot(struct str key);
+struct key_place {
+    int slot; /* Of the key's hash tag, if it has one, and otherwise of all of it. */
+    size_t
+        stem_len; /* Up to the end of its tag, or 0. Any key that starts with the same is in the same slot. */
+};
+struct key_place key_place(struct str key);
+static inline int key_slot(struct str key) { return key_place(key).slot; }
 
 /* Slot n is bit n % 8 of byte n / 8, so the bytes may be sent as they are. */
 struct slot_set {
