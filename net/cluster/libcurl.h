@@ -14,8 +14,8 @@
     X(easy_getinfo)                                                                                          \
     X(easy_strerror)                                                                                         \
     X(slist_append)                                                                                          \
-    X(slist_free_all) X(multi_init) X(multi_add_handle) X(multi_remove_handle) X(multi_perform)              \
-        X(multi_poll) X(multi_wakeup)
+    X(slist_free_all)                                                                                        \
+    X(multi_init) X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_wakeup)
 
 extern struct libcurl {
 #define DECLARE(name) __typeof__(curl_##name) *name; // NOLINT(bugprone-macro-parentheses)

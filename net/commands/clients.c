@@ -59,6 +59,7 @@ static void print_flags(struct buf *out, const struct connection *connection) {
     if (caller_tracking(caller) & TRACK_BCAST) buf_append(out, STR("B"));
     if (caller->quitting) buf_append(out, STR("c"));
     if (connection->peer.any.sa_family == AF_UNIX) buf_append(out, STR("U"));
+    if (caller->reads_replicas) buf_append(out, STR("r"));
     if (caller->no_evict) buf_append(out, STR("e"));
     if (caller->no_touch) buf_append(out, STR("T"));
     if (out->len == start) buf_append(out, STR("N"));

@@ -49,7 +49,7 @@ def test_it_starts_with_every_setting_that_redis_has(tmp_path):
 
 
 @pytest.mark.parametrize("line", ["rename-command FLUSHALL ''",
-                                  "loadmodule x.so", "cluster-enabled yes", "replicaof 127.0.0.1 1"])
+                                  "loadmodule x.so"])
 def test_a_setting_that_must_not_be_ignored_stops_start_up(line, tmp_path):
     config = write(tmp_path / "gyre.conf", f"hz 10\n{line}\nuser default on nopass ~* &* +@all\n")
     assert f"gyre.conf:2: Gyre does not do what this '{line.split()[0]}'" in refusal(Gyre(config=config))
@@ -202,7 +202,7 @@ def test_info_has_what_client_libraries_read():
 
 
 def test_redis_cli_shows_help_and_every_container_lists_its_subcommands():
-    with Gyre() as server:
+    with Gyre("--cluster-enabled", "yes") as server:
         cli = [REDIS.with_name("redis-cli"), "-p", str(server.port)]
         text = subprocess.check_output([*cli, "help", "@string"], text=True)
         assert "key value [key value ...]" in text

@@ -3,6 +3,7 @@ foreach name : [
   'bitmap',
   'bloom',
   'suggestions',
+  'cluster',
   'config',
   'declarations',
   'dict',

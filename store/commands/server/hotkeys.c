@@ -1,4 +1,5 @@
 /* HOTKEYS and its subcommands. */
+#include "store/cluster/routes.h"
 #include "store/exec/args.h"
 #include "store/exec/fields.h"
 #include "store/hotkeys/session.h"
@@ -15,8 +16,7 @@ COMMAND(hotkeys_help, .name = "hotkeys|help", .handler = command_help, .arity = 
         .flags = CMD_LOADING | CMD_STALE,
         .docs = {"server", "8.6.1", "O(1)", "", "List the subcommands of HOTKEYS."});
 
-static bool is_cluster(void) { return false; }
-static bool is_own_slot(int slot) { return slot < SLOT_COUNT; }
+static bool is_own_slot(int slot) { return !routes.enabled || routes_own(slot); }
 
 static bool refuse(struct call *c, const char *error) {
     reply_error(c, error);
@@ -45,7 +45,7 @@ static bool parse_metrics(struct call *c, int *at, struct hotkeys_plan *plan) {
 
 static bool parse_slots(struct call *c, int *at, struct hotkeys_plan *plan) {
     int64_t count, slot;
-    if (!is_cluster()) return refuse(c, "ERR SLOTS parameter cannot be used in non-cluster mode");
+    if (!routes.enabled) return refuse(c, "ERR SLOTS parameter cannot be used in non-cluster mode");
     if (plan->selects_slots) return refuse(c, "ERR SLOTS parameter already specified");
     if (!arg_int64_in(c, (*at)++, 1, SLOT_COUNT, "ERR SLOTS count must be between 1 and 16384", &count))
         return false;
