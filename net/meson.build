@@ -19,6 +19,7 @@ sources += files(
   'cluster/registry.c',
   'cluster/slot_commands.c',
   'cluster/topology_commands.c',
+  'cluster/trim_command.c',
   'commands/clients.c',
   'commands/migrate.c',
   'connection/address.c',

@@ -51,9 +51,8 @@ struct stats_query {
 };
 
 static bool parse_range(struct call *c, struct stats_query *query) {
-    const char *error = "ERR Invalid or out of range slot";
-    if (!arg_int64_in(c, 3, 0, SLOT_COUNT - 1, error, &query->first) ||
-        !arg_int64_in(c, 4, 0, SLOT_COUNT - 1, error, &query->last))
+    if (!arg_int64_in(c, 3, 0, SLOT_COUNT - 1, ERR_BAD_SLOT, &query->first) ||
+        !arg_int64_in(c, 4, 0, SLOT_COUNT - 1, ERR_BAD_SLOT, &query->last))
         return false;
     if (query->first > query->last)
         reply_errorf(c, "ERR Start slot number %ld is greater than end slot number %ld", query->first,

@@ -4,6 +4,7 @@
 #include "net/link/link_cache.h"
 #include "net/tls/context.h"
 #include "store/access/redact.h"
+#include "store/cluster/routes.h"
 #include "store/commands/key/lifetime.h"
 #include "store/rdb/payload.h"
 
@@ -94,7 +95,7 @@ static bool prepare_link(struct transfer *t, const struct migration *m) {
 static void put_restore(struct output *out, const struct entry *entry, int64_t now_ms, bool replace) {
     int64_t ttl_ms = entry->has_deadline ? MAX(entry_deadline_ms(entry) - now_ms, (int64_t)1) : 0;
     output_header(out, '*', 4 + replace);
-    output_bulk(out, STR("RESTORE"));
+    output_bulk(out, routes.enabled ? STR("RESTORE-ASKING") : STR("RESTORE"));
     output_bulk(out, entry_key(entry));
     output_bulk(out, INT_STR(ttl_ms));
     rdb_put_payload_bulk(out, entry);

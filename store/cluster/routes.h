@@ -7,6 +7,7 @@
 #include "store/engine/rules.h"
 #include "store/keyspace/slot.h"
 
+#define ERR_BAD_SLOT "ERR Invalid or out of range slot"
 #define ERR_CLUSTER_DISABLED "ERR This instance has cluster support disabled"
 
 enum standing {
