@@ -84,7 +84,7 @@ def test_the_package_names_every_library_that_its_programs_load(package, root):
 
 def test_each_program_has_a_man_page_with_its_options(root):
     programs = sorted((root / "usr/bin").iterdir())
-    assert {"gyre-server", "gyre-tune"} <= {program.name for program in programs}
+    assert [program.name for program in programs] == ["gyre-cluster", "gyre-server", "gyre-tune"]
     for program in programs:
         page = output_of("man", "--warnings", "--nh", "-M", root / "usr/share/man", program.name,
                          env={"LC_ALL": "C.UTF-8"})
