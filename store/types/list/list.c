@@ -10,7 +10,8 @@ SETTING(list_max_listpack_size, .name = "list-max-listpack-size", .alias = "list
 enum {
     NODE_COUNT_GOAL = 256, /* At most twice this keeps a seek, and the shift of tags at the front, short. */
     COUNTED_SMALL_SIZE_MAX = 8192,
-    NODES_FREED_AT_ONCE = 64,
+    NODES_FREED_AT_ONCE = 256,
+    NODES_PER_BLOB = 4, /* What freeing one counts as. */
 };
 
 static struct packed *as_small(struct list *list) { return (struct packed *)list; }
@@ -440,8 +441,11 @@ size_t list_bytes(const struct list *list, size_t samples) {
 bool list_free_some(struct list *list) {
     if (!is_packed(list)) {
         struct large_list *large = as_large(list);
-        for (int i = 0; i < NODES_FREED_AT_ONCE && large->middle.len; i++)
-            node_free(node_tree_take(&large->middle, large->middle.len - 1));
+        for (int i = 0; i < NODES_FREED_AT_ONCE && large->middle.len; i++) {
+            struct packed *node = node_tree_take(&large->middle, large->middle.len - 1);
+            if (node_blob(node)) i += NODES_PER_BLOB - 1;
+            node_free(node);
+        }
         if (large->middle.len) return false;
         node_free(large->ends[LIST_HEAD]);
         node_free(large->ends[LIST_TAIL]);

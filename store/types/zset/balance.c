@@ -21,19 +21,26 @@ struct leaf *balance_new_leaf(struct skiplist *list) {
         (void)VEC_PUSH(&list->leaves);
     }
     struct leaf *leaf = mem_alloc_lines(LEAF_BYTES);
+    list->block_bytes += mem_size(leaf);
     *leaf = (struct leaf){.number = number};
     leaf_clear(leaf);
     return list->leaves.items[number].leaf = leaf;
 }
 
+static void free_block(struct skiplist *list, void *block) {
+    list->block_bytes -= mem_size(block);
+    mem_free(block);
+}
+
 static void free_leaf(struct skiplist *list, struct leaf *leaf) {
     list->leaves.items[leaf->number].next_unused = list->first_unused;
     list->first_unused = leaf->number;
-    mem_free(leaf);
+    free_block(list, leaf);
 }
 
-static struct guide *new_guide(const struct branch *branches, unsigned count) {
+static struct guide *new_guide(struct skiplist *list, const struct branch *branches, unsigned count) {
     struct guide *guide = mem_alloc_lines(sizeof *guide);
+    list->block_bytes += mem_size(guide);
     guide->node = (struct node){0};
     guide_fill(guide, branches, count);
     return guide;
@@ -44,14 +51,14 @@ static uint32_t size_of(const struct guide *guide) { return guide_size_before(gu
 /* Hangs a new block to the right of `left`, from which it has taken its items. */
 static void attach(struct skiplist *list, struct node *left, struct branch right) {
     if (!left->parent) {
-        list->top = &new_guide(&(struct branch){.child = left, .size = list->count}, 1)->node;
+        list->top = &new_guide(list, &(struct branch){.child = left, .size = list->count}, 1)->node;
         list->height++;
     } else if (left->parent->node.count == GUIDE_SLOTS) {
         struct guide *full = left->parent;
         struct branch branches[GUIDE_SLOTS];
         unsigned half = guide_read(full, branches) / 2;
         guide_fill(full, branches, half);
-        struct guide *upper = new_guide(branches + half, half);
+        struct guide *upper = new_guide(list, branches + half, half);
         attach(list, &full->node, (struct branch){branches[half].fence, &upper->node, size_of(upper)});
     }
     left->parent->sizes[left->slot] -= right.size;
@@ -65,7 +72,7 @@ static void settle_guide(struct skiplist *list, struct guide *guide) {
         list->top = guide->children[0];
         list->top->parent = NULL;
         list->height--;
-        mem_free(guide);
+        free_block(list, guide);
         return;
     }
     if (!parent || guide->node.count >= GUIDE_SLOTS_MIN) return;
@@ -77,7 +84,7 @@ static void settle_guide(struct skiplist *list, struct guide *guide) {
     if (count <= GUIDE_MERGED_MAX) {
         branches[seam].fence = guide_fuse(parent, slot, &left->node);
         guide_fill(left, branches, count);
-        mem_free(right);
+        free_block(list, right);
         settle_guide(list, parent);
         return;
     }

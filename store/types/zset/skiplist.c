@@ -26,7 +26,8 @@ static size_t free_last_block(struct skiplist *list) {
     unsigned height = list->height;
     for (; height && node->count; height--) node = as_guide(node)->children[node->count - 1];
     size_t work = FREE_WORK_PER_BLOCK + node->count;
-    for (unsigned i = 0; i < node->count; i++) record_free(leaf_record(as_leaf(node), i));
+    for (unsigned i = 0; list->had_long_member && i < node->count; i++)
+        record_free(leaf_record(as_leaf(node), i));
     if (node->parent)
         mem_free(node->parent->texts[--node->parent->node.count]);
     else
@@ -36,10 +37,10 @@ static size_t free_last_block(struct skiplist *list) {
 }
 
 /* Each child that is measured stands for the members of those that are skipped after it. */
-static double bytes_below(const struct skiplist *list, struct node *node, unsigned height, size_t samples) {
-    double bytes = (double)mem_size(node);
+static double long_bytes_below(struct node *node, unsigned height, size_t samples) {
+    double bytes = 0;
     if (!height) {
-        for (unsigned i = 0; list->had_long_member && i < node->count; i++) {
+        for (unsigned i = 0; i < node->count; i++) {
             const uint8_t *record = leaf_record(as_leaf(node), i);
             if (record_is_long(record)) bytes += (double)mem_size(record_long_member(record));
         }
@@ -50,15 +51,15 @@ static double bytes_below(const struct skiplist *list, struct node *node, unsign
     for (size_t i = 0; i < taken; i++) {
         size_t first = i * node->count / taken, members = 0;
         for (size_t slot = first; slot < (i + 1) * node->count / taken; slot++) members += guide->sizes[slot];
-        bytes += bytes_below(list, guide->children[first], height - 1, samples / taken) * (double)members /
+        bytes += long_bytes_below(guide->children[first], height - 1, samples / taken) * (double)members /
                  MAX(guide->sizes[first], 1U);
     }
     return bytes;
 }
 
 size_t skiplist_bytes(const struct skiplist *list, size_t samples) {
-    return mem_size(list) + mem_size(list->leaves.items) + list->members.bytes +
-           (size_t)bytes_below(list, list->top, list->height, samples);
+    return mem_size(list) + mem_size(list->leaves.items) + list->members.bytes + list->block_bytes +
+           (list->had_long_member ? (size_t)long_bytes_below(list->top, list->height, samples) : 0);
 }
 
 bool skiplist_free_some(struct skiplist *list) {

@@ -27,6 +27,7 @@ struct skiplist {
     struct table members;         /* To references: a leaf's number, then a cell. */
     struct table_owner owner;
     uint32_t first_unused;
+    size_t block_bytes;        /* Of leaves and guides. */
     struct observer *observer; /* Or NULL. Its pieces are leaves, by number. */
 };
 
