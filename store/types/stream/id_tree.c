@@ -30,6 +30,9 @@ static ALWAYS_INLINE unsigned last_not_after(const void *keys, size_t stride, un
 #define KEY(index) (*(const struct stream_id *)((const char *)keys + (index)*stride))
     if (count == 1 || !id_less(id, KEY(count - 1))) return count - 1;
     if (id_less(id, KEY(1))) return 0;
+    /* Each probe waits for the one before, so the lines are asked for together (bench/run: XACK). */
+    for (size_t offset = CACHE_LINE; offset < count * stride; offset += CACHE_LINE)
+        PREFETCH((const char *)keys + offset);
     unsigned low = 1;
     for (unsigned span = count - 2; span > 1; span -= span / 2)
         low += span / 2 & (id_less(id, KEY(low + span / 2)) - 1U); /* A branch would be a coin toss. */
