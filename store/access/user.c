@@ -122,6 +122,7 @@ static bool find_writable_prefix(const struct selector *selector, struct prefix 
 }
 
 void user_settle(struct user *user) {
+    ASSERT(user->selectors.items);
     user->restricted = true;
     VEC_EACH (selector, &user->selectors) user->restricted &= !allows_everything(selector);
 
