@@ -5,6 +5,7 @@ from redis.crc import key_slot
 from cluster.rig import Cluster, Node, await_replica, is_error
 from support.client import eventually
 from support.programs import output_of
+from support.resp import as_dict
 
 
 def test_redirections_and_replica_reads(cluster):
@@ -91,3 +92,14 @@ def test_a_node_serves_nothing_until_it_is_a_member(etcd):
         cluster.tool("create")
         assert node("SET", "key", "v") == "OK"
         assert stranger("GET", "key") == "CLUSTERDOWN Hash slot not served"
+
+
+def test_hotkeys_charges_only_the_chosen_slots(cluster):
+    client = cluster.create(1)[0].connect()
+    start = ["HOTKEYS", "START", "METRICS", 1, "NET", "SLOTS"]
+    assert client(*start, 2, 5, 5) == "ERR duplicate slot number"
+    assert client(*start, 3, key_slot(b"a"), 1, 2) == "OK"
+    client.pipeline([["GET", "a"], ["GET", "b"]])
+    report = as_dict(client("HOTKEYS", "GET")[0])
+    assert report["selected-slots"] == [[1, 2], [key_slot(b"a")]]
+    assert report["by-net-bytes"] == [b"a", 25] and report["net-bytes-all-commands-selected-slots"] == 25
