@@ -57,6 +57,8 @@ static void send_batches(struct worker *worker) {
         counter_add(&worker->traffic[TRAFFIC_COMMANDS], (int64_t)batch->steps.count);
         desk_submit(batch);
         loop_run_tasks(worker->loop);
+        /* Replies and new input must not wait for a second slice of chores. */
+        if (link_alone(&worker->ready)) break;
     }
 }
 
