@@ -36,15 +36,16 @@ static bool parse_overflow(struct str word, enum overflow *overflow) {
 
 static int words_of(enum action action) { return action == FIELD_GET ? 3 : 4; }
 
-/* Reads the operation that begins at `words`, of which `left` remain. Returns an error, or NULL. */
-static const char *parse_op(const struct str *words, int left, struct field_op *op) {
+/* Reads the operation that begins at this argument. Returns an error, or NULL. */
+static const char *parse_op(const struct call *c, int at, struct field_op *op) {
+    const struct str *words = c->argv + at;
     op->action = STR_IS(words[0], "SET") ? FIELD_SET : STR_IS(words[0], "INCRBY") ? FIELD_INCRBY : FIELD_GET;
-    if ((op->action == FIELD_GET && !STR_IS(words[0], "GET")) || left < words_of(op->action))
+    if ((op->action == FIELD_GET && !STR_IS(words[0], "GET")) || c->argc - at < words_of(op->action))
         return ERR_SYNTAX;
     if (!parse_field_type(words[1], op))
         return "ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 "
                "is.";
-    if (!parse_bit_offset(words[2], op->width, &op->offset)) return ERR_BIT_OFFSET;
+    if (!parse_bit_offset(words[2], op->width, string_len_max(c), &op->offset)) return ERR_BIT_OFFSET;
     return op->action == FIELD_GET || parse_int64(words[3], &op->operand) ? NULL : ERR_NOT_INTEGER;
 }
 
@@ -59,7 +60,7 @@ static const char *parse_program(struct call *c, struct program *program) {
             i += 2;
             continue;
         }
-        const char *error = parse_op(c->argv + i, c->argc - i, &op);
+        const char *error = parse_op(c, i, &op);
         if (error) return error;
         if (op.action != FIELD_GET)
             program->written_len = MAX(program->written_len, bitmap_bytes_for(op.offset + op.width));

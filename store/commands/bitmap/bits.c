@@ -10,7 +10,7 @@ static bool prefetch_named_bit(struct lookahead *ahead) {
 
 static void cmd_getbit(struct call *c) {
     uint64_t offset;
-    if (!parse_bit_offset(c->argv[2], 0, &offset)) return reply_error(c, ERR_BIT_OFFSET);
+    if (!parse_bit_offset(c->argv[2], 0, string_len_max(c), &offset)) return reply_error(c, ERR_BIT_OFFSET);
     struct key key = call_key(c, 1);
     struct entry *entry;
     if (db_find_kind(&key, KIND_STRING, &entry)) reply_int(c, bitmap_get(string_or_empty(entry), offset));
@@ -23,7 +23,7 @@ COMMAND(getbit, .name = "getbit", .handler = cmd_getbit, .arity = 3, .flags = CM
 
 static void cmd_setbit(struct call *c) {
     uint64_t offset;
-    if (!parse_bit_offset(c->argv[2], 0, &offset)) return reply_error(c, ERR_BIT_OFFSET);
+    if (!parse_bit_offset(c->argv[2], 0, string_len_max(c), &offset)) return reply_error(c, ERR_BIT_OFFSET);
     int64_t bit;
     struct key key = call_key(c, 1);
     struct entry *entry;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/resp/request.h"
-#include "store/engine/rules.h"
 #include "store/exec/args.h"
+#include "store/exec/caller.h"
 #include "store/exec/command.h"
 #include "store/exec/effect.h"
 #include "store/exec/reply.h"
@@ -18,9 +18,9 @@ static inline void reply_string_or_null(struct call *c, const struct entry *entr
     reply_null(c);
 }
 
-/* The longest that a command may make a string. A log may have been written under a higher limit. */
-static inline uint64_t string_len_max(void) {
-    if (UNLIKELY(rules_now() & 1U << RULE_LOADING)) return BLOB_LEN_MAX;
+/* The longest that a command may make a string. A log, or a primary, may have had a higher limit. */
+static inline uint64_t string_len_max(const struct call *c) {
+    if (UNLIKELY(c->caller->replays)) return BLOB_LEN_MAX;
     return MIN((uint64_t)setting_proto_max_bulk_len.number, BLOB_LEN_MAX);
 }
 

@@ -26,7 +26,7 @@ COMMAND(substr, .name = "substr", .handler = cmd_getrange, .arity = 4, .flags = 
 
 static void write_at(const struct key *key, size_t old_len, uint64_t offset, struct str bytes,
                      const char *event) {
-    if (offset + bytes.len > string_len_max())
+    if (offset + bytes.len > string_len_max(key->call))
         return reply_error(key->call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
     size_t len = MAX(old_len, offset + bytes.len);
     copy_bytes(db_edit_string(key, len) + offset, bytes.ptr, bytes.len);
