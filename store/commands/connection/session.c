@@ -19,7 +19,20 @@ static void reply_pong_as_message(struct call *c) {
     reply_bulk(c, c->argc == 2 ? c->argv[1] : STR(""));
 }
 
+/* So that Sentinel replaces a primary whose disk has failed. */
+static NOINLINE bool reply_why_nothing_is_stored(struct call *c) {
+    struct buf why = {0};
+    for (enum rule rule = RULE_SAVE_FAILED; rule <= RULE_LOG_FAILED && !why.len && !c->nested && !c->scripted;
+         rule++)
+        if (rules_now() & 1U << rule) admission_rules[rule](c->step, CMD_WRITE, &why);
+    bool refuses = why.len;
+    if (refuses) reply_error(c, why.ptr);
+    buf_free(&why);
+    return refuses;
+}
+
 static void cmd_ping(struct call *c) {
+    if (UNLIKELY(rules_now()) && c->argc <= 2 && reply_why_nothing_is_stored(c)) return;
     if (c->argc > 2)
         reply_arity_error(c);
     else if (UNLIKELY(caller_only_listens(c->caller)))
