@@ -14,7 +14,11 @@ static void look(struct gate_job *job) {
     LINK_EACH (link, &handovers) {
         struct handover *handover = CONTAINER_OF(link, struct handover, member);
         if (handover->is_decided) continue;
+        /* Only now is the transaction that began it in the history. */
+        bool is_first_look = handover->offset < 0;
+        if (is_first_look) handover->offset = history_offset();
         bool is_ready = handover->is_ready(handover);
+        if (is_first_look && !is_ready) replicas_ask_for_acks(handover->offset);
         if (!is_ready && clock_monotonic_us() < handover->deadline_us) continue;
         handover->is_decided = true;
         handovers_look_again(); /* The others later: this one may change the list. */
@@ -35,14 +39,13 @@ static void on_deadline(struct timer *timer) {
 void handover_begin(struct handover *handover, int64_t timeout_ms) {
     handover->is_begun = true;
     handover->is_decided = false;
-    handover->offset = history_offset();
+    handover->offset = -1;
     handover->deadline_us =
         timeout_ms ? clock_monotonic_us() + MIN(timeout_ms, INT64_MAX / 4000) * 1000 : INT64_MAX;
     handover->timer.fire = on_deadline;
     if (timeout_ms) loop_set_timer(workers[0].loop, &handover->timer, handover->deadline_us);
     link_append(&handovers, &handover->member);
     rule_enforce(RULE_HANDOVER, true);
-    if (!handover->is_ready(handover)) replicas_ask_for_acks(handover->offset);
     handovers_look_again();
 }
 

@@ -114,7 +114,7 @@ struct replica *replica_of(struct connection *connection) {
 /* Not while a handover waits for the offset to stand still. */
 static void ping_if_due(int64_t now_us) {
     int64_t last_us = pinged_at_us;
-    if (custody.is_replica || data_stands_still() ||
+    if (custody.is_replica || rules_now() & 1U << RULE_HANDOVER ||
         now_us - last_us < setting_repl_ping_replica_period.number * 1000000 - TICK_US / 2)
         return;
     if (atomic_compare_exchange_strong(&pinged_at_us, &last_us, now_us))

@@ -113,7 +113,8 @@ INFO_FIELDS(replication, INFO_REPLICATION) {
     struct upstream_status upstream = upstream_status();
     struct history_status history = history_status();
     info_text(out, "role", upstream.link == LINK_NONE ? "master" : "slave");
-    if (upstream.link != LINK_NONE) write_upstream(out, &upstream, history.now.offset);
+    /* Sentinel prefers the highest offset, and data that is at no known position has none. */
+    if (upstream.link != LINK_NONE) write_upstream(out, &upstream, history.is_kept ? history.now.offset : 0);
     write_replicas(out);
     info_text(out, "master_failover_state", "%s", failover_state_name());
     info_text(out, "master_replid", "%s", history.now.id);

@@ -12,6 +12,7 @@
 #include "store/blocking/waiter.h"
 #include "store/history/history.h"
 #include "store/keyspace/custody.h"
+#include "store/keyspace/db.h"
 #include "store/persist/reload.h"
 
 enum {
@@ -115,7 +116,7 @@ static bool continue_history(struct upstream *u) {
     return true;
 }
 
-static void note_loaded(struct upstream *u) {
+static void note_in_step(struct upstream *u) {
     pthread_mutex_lock(&state.lock);
     if (state.current == u) state.status.has_diverged = false;
     unlock_and_tell();
@@ -140,7 +141,6 @@ static bool sync_in_full(struct upstream *u) {
     if (u->sync_failed) {
         peer_fail(&f->peer, "%s", reload.error.ptr);
     } else {
-        note_loaded(u);
         follower_start_at(f, reload.position.offset, reload.position.db_index);
         log_notice("Loaded the primary's snapshot of %zu bytes in %.3f seconds", file.bytes.len,
                    (double)(clock_monotonic_us() - start_us) / 1e6);
@@ -157,8 +157,8 @@ static void disown_history(void *unused) {
 
 static void halt(struct upstream *u) {
     struct follower *f = &u->follower;
-    log_warning("Replication from %s:%d has halted, because %s. Send REPLICAOF again to go on.", f->host,
-                f->port, f->peer.error.ptr);
+    log_warning("Replication from %s:%d has halted, because %s. Send REPLICAOF again for a full sync.",
+                f->host, f->port, f->peer.error.ptr);
     if (f->conveyor.fault.len) gate_run_and_wait(disown_history, NULL);
     set_link(u, LINK_HALTED, f->peer.error.ptr);
 }
@@ -170,7 +170,12 @@ static bool follow_once(struct upstream *u) {
     bool is_up = follower_connect(f, &u->from, u->answered != NULL, &u->offer);
     if (u->answered) gate_run_and_wait(tell_answer, u);
     is_up = is_up && (u->offer.is_full ? sync_in_full(u) : continue_history(u));
+    if (is_up && f->db_index >= db_count()) {
+        f->cannot_go_on = true;
+        is_up = peer_fail(&f->peer, "its stream is in database %d, which is beyond `databases`", f->db_index);
+    }
     if (is_up) {
+        note_in_step(u);
         set_link(u, LINK_UP, "");
         follower_apply_stream(f);
     }
@@ -212,18 +217,19 @@ static void replace_current(struct upstream *next) {
     pthread_mutex_lock(&state.lock);
     if (state.current) follower_stop(&state.current->follower);
     state.current = next;
-    bool was_up = state.status.link == LINK_UP || state.status.link == LINK_NONE;
+    struct upstream_status was = state.status;
+    bool was_up = was.link == LINK_UP || was.link == LINK_NONE;
     /* Whoever makes it a primary takes its data as it is. */
-    bool had_diverged = state.status.has_diverged;
-    state.status = (struct upstream_status){.has_diverged = next && had_diverged};
+    state.status = (struct upstream_status){.has_diverged = next && was.has_diverged};
     if (next) {
         state.status.link = LINK_CONNECTING;
         state.status.port = next->follower.port;
-        state.status.down_since_us = was_up && history_offset() ? clock_monotonic_us() : 0;
+        state.status.down_since_us = was_up && history_offset() ? clock_monotonic_us() : was.down_since_us;
         memcpy(state.status.host, next->follower.host, sizeof state.status.host);
     }
     unlock_and_tell();
-    if (had_diverged) history_forget();
+    /* To go on from where it halted would be to meet the same command again. */
+    if (was.has_diverged || (next && was.link == LINK_HALTED)) history_forget();
     role_change(next ? next->follower.host : NULL, next ? next->follower.port : 0);
 }
 

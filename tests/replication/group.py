@@ -1,7 +1,9 @@
 """Primaries and replicas of every make."""
+import contextlib
 import functools
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -84,3 +86,17 @@ def assert_equal(primary, *replicas):
 
 def fill(server, count, prefix="key", size=10):
     assert {*server.control.pipeline(["SET", f"{prefix}:{i}", "v" * size] for i in range(count))} == {"OK"}
+
+
+@contextlib.contextmanager
+def frozen(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: all(" T " in stat.read_text() for stat in task_states(server)))
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def task_states(server):
+    return [stat for stat in Path(f"/proc/{server.process.pid}/task").glob("*/stat") if "iou-" not in stat.read_text()]

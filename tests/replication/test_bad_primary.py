@@ -3,8 +3,8 @@ import socket
 
 import pytest
 
-from persistence.servers import LOG, Keeper
-from replication.group import await_link, state
+from persistence.servers import LOG, Keeper, await_jobs
+from replication.group import await_link, server_of, state
 from support import rdb, resp
 from support.client import PATIENCE_S, eventually
 
@@ -106,6 +106,47 @@ def test_an_unknown_command_halts_before_its_transaction(pair):
     await_halt(replica)
     assert "VADD" in state(replica)["master_link_error"]
     assert replica.control("MGET", "a", "b", "c") == [b"1", None, None]
+    assert replica.control("REPLICAOF", *primary.address) == "OK"
+    assert primary.accept() == [b"?", b"-1"]  # Going on would meet the same command.
+
+
+def test_a_stream_that_begins_in_a_database_that_it_lacks_halts(pair):
+    primary, replica = pair
+    primary.sync(snapshot_of((0xfa, b"repl-stream-db", rdb.strings(b"5000")), NEW))
+    primary.send(["SET", "a", 1])
+    await_halt(replica)
+    assert "databases" in state(replica)["master_link_error"]
+
+
+def test_a_replica_that_has_lost_its_data_claims_no_offset(up):
+    primary = up(FakePrimary())
+    replica = up(server_of(2, "--replicaof", *primary.address))
+    primary.accept()
+    primary.sync(GOOD)
+    await_link(replica)
+    primary.accept()
+    primary.sync(snapshot_of(NEW, NEW))
+    eventually(lambda: "twice" in state(replica)["master_link_error"])
+    assert replica.control("DBSIZE") == 0 and state(replica)["slave_repl_offset"] == "0"
+
+
+def test_a_replica_that_had_halted_serves_again_once_it_goes_on_from_its_own_snapshot(up):
+    primary = up(FakePrimary())
+    replica = up(Keeper("--save", "3600 1", "--appendonly", "no", "--replicaof", *primary.address))
+    primary.accept()
+    primary.sync(GOOD)
+    await_link(replica)
+    await_jobs(replica)
+    eventually(lambda: replica.control("SAVE") == "OK")
+    primary.send(["LPUSH", "new", 1])
+    await_halt(replica)
+    replica.control("REPLICAOF", *primary.address)
+    primary.accept()
+    primary.sync(snapshot_of(NEW, NEW))
+    assert primary.accept() == [HISTORY, b"101"]
+    primary.link.sendall(b"+CONTINUE\r\n")
+    await_link(replica)
+    assert replica.control("GET", "new") == b"value"
 
 
 def test_a_write_that_fails_halts_and_hides_the_data_until_a_full_sync(pair):

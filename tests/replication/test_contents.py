@@ -78,6 +78,46 @@ def test_a_chain_stays_equal_while_links_are_cut_and_servers_killed(up, dice, ef
         assert_equal(primary, middle, last)
 
 
+SMALL_ENCODINGS = [word for name in (
+    "hash-max-listpack-entries", "set-max-intset-entries", "set-max-listpack-entries", "zset-max-listpack-entries",
+    "list-max-listpack-size", "stream-node-max-entries") for word in (f"--{name}", 1)]
+
+
+def test_a_replicas_own_clock_and_encodings_change_nothing(up, dice, effort):
+    plain, odd = up(server_of(1)), up(server_of(4, *SMALL_ENCODINGS))
+    workload = Workload.of(plain)
+    for primary, replica in (plain, odd), (odd, plain):
+        primary.control("REPLICAOF", "NO", "ONE")
+        follow(replica, primary)
+        for _ in range(int(5 * effort)):
+            primary.control("FLUSHALL")
+            replica.set_clock(START_MS + 10**10)
+            now_ms = workload.play(primary, dice.randrange(10**9), START_MS)
+            contents(primary, portable=False)
+            await_offset(primary, replica)
+            replica.set_clock(now_ms)
+            assert_equal(primary, replica)
+
+
+def test_a_replica_takes_strings_beyond_its_own_limit(up):
+    primary = up(server_of(2))
+    replica = follow(up(server_of(2, "--proto-max-bulk-len", "1mb")), primary)
+    primary.control.pipeline([["SETRANGE", "a", 2 << 20, "x"], ["APPEND", "a", "y"], ["SETBIT", "b", 16 << 20, 1],
+                              ["BITFIELD", "c", "SET", "u8", 16 << 20, 1], ["SET", "d", "x" * (2 << 20)]])
+    await_offset(primary, replica)
+    assert replica.control("MGET", *"abcd") == primary.control("MGET", *"abcd")
+
+
+@pytest.mark.parametrize("makes", [(2, "redis", 3), ("redis", 2, "valkey"), (1, 2, 3)], ids=str)
+def test_a_replicas_replica_joins_in_the_database_that_the_stream_is_in(up, makes):
+    primary, middle, last = (up(server_of(make)) for make in makes)
+    follow(middle, primary)
+    primary.control.pipeline([["SELECT", 7], ["INCR", "n"], ["WAIT", 1, 0]])
+    follow(last, middle)
+    primary.control("INCR", "n")
+    assert_equal(primary, middle, last)
+
+
 def test_valkey_gets_the_deadlines_of_fields_in_its_own_format(up):
     gyre, valkey = up(server_of(2)), up(Peer("valkey"))
     for key, count in ("small", 3), ("large", 5000):

@@ -1,27 +1,11 @@
 """Changing roles, going on without a full sync, and waiting for replicas."""
-import contextlib
 import signal
-from pathlib import Path
 
 import pytest
 
 from persistence.servers import ALWAYS, LOG, Keeper
-from replication.group import assert_equal, await_link, await_offset, fill, follow, server_of, state, syncs
+from replication.group import assert_equal, await_link, await_offset, fill, follow, frozen, server_of, state, syncs
 from support.client import eventually
-
-
-@contextlib.contextmanager
-def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        eventually(lambda: all(" T " in stat.read_text() for stat in task_states(server)))
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
-
-
-def task_states(server):
-    return [stat for stat in Path(f"/proc/{server.process.pid}/task").glob("*/stat") if "iou-" not in stat.read_text()]
 
 
 def is_error(reply, prefix):
