@@ -27,7 +27,7 @@ TAGGED_MGET = Load(f"MGET {{u{{rand:{USERS}}}}}:0 " + " ".join(f"{{u{{same}}}}:{
 
 def both_modes(*cases: Speed) -> list[Case]:
     """A node on its own routes each command just as one of many does."""
-    return [*(replace(case, name=f"{case.name}, standalone") for case in cases),
+    return [*(replace(case, name=f"{case.name}, standalone", with_peers=False) for case in cases),
             *(replace(case, with_peers=False, gyre_flags=CLUSTER, target=Versus(0.9, f"{case.name}, standalone"))
               for case in cases)]
 
@@ -119,6 +119,6 @@ CASES: list[Case] = [
                 Speed("SET, pipeline 64", Load(f"SET {KEY} {{bytes:32}}"), data=STRINGS)),
     *both_modes(Speed("GET with a hash tag", TAGGED_GET, data=TAGGED),
                 Speed("MGET of 10 with a hash tag", TAGGED_MGET, data=TAGGED)),
-    Custom("moving a million keys", move_half, unit="s", rounds=1, only_peer="Redis", target=Peer(2)),
+    Custom("moving a million keys", move_half, unit="s", rounds=1, in_quick=False, only_peer="Redis", target=Peer(2)),
     Custom("from a primary's death to the next write", failover, unit="s", with_peers=False, target=AtMost(5)),
 ]

@@ -175,6 +175,21 @@ static enum round after(enum outcome outcome) {
     return outcome == OUTCOME_UNKNOWN ? ROUND_FAILED : ROUND_WROTE;
 }
 
+/* A report under another lease is that of an earlier run, which soon lapses, or of a twin. */
+static bool is_claimed_by_another(const struct report *stored) {
+    enum { LEASES_OF_PATIENCE = 3 };
+    static int64_t warn_at_us;
+    bool claimed = stored && stored->lease != node.lease.id;
+    warn_at_us = claimed ? warn_at_us ?: node.now_us + LEASES_OF_PATIENCE * node.lease.length_us : 0;
+    if (claimed && node.now_us > warn_at_us) {
+        log_warning(
+            "The node at %s:%d has this node's id. One has a copy of the other's cluster-config-file.",
+            stored->address.ip, node_address_port(&stored->address, false));
+        warn_at_us = INT64_MAX;
+    }
+    return claimed;
+}
+
 static enum round take_round(void) {
     node.report =
         (struct report){.id = node.dossier.id, .lease = node.lease.id, .address = announce_address()};
@@ -191,9 +206,8 @@ static enum round take_round(void) {
     }
     node.report.cluster = node.dossier.cluster;
 
-    /* A report under another lease is that of an earlier run, or of a twin, which may still be writing. */
     const struct report *stored = view_report(&node.view, node.dossier.id);
-    if (!node.lease.is_current || (stored && stored->lease != node.lease.id)) return ROUND_QUIET;
+    if (!node.lease.is_current || is_claimed_by_another(stored)) return ROUND_QUIET;
     if (!stored || !same_report(stored, &node.report))
         return after(registry_report(&registry, &node.report, !stored));
     if (fault || !node.member || !(amend_address() || office_amend(&node) || migration_amend(&node)))

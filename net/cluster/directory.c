@@ -36,6 +36,7 @@ void directory_install(const struct view *view, const struct stance *stance) {
     directory.view = view_copy(view);
     const struct member *self = directory_self();
     routes.own_group = self ? self->group : GROUP_NONE;
+    routes.own_group_id = self ? str_of(directory.view->layout.groups.items[self->group].id.text) : STR("");
     if (!self) add_self(directory.view);
 
     routes.standing = stance->standing;

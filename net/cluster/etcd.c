@@ -187,6 +187,7 @@ static bool log_in(struct etcd *etcd) {
         struct buf header = {0};
         buf_printf(&header, "Authorization: %s", token);
         etcd->login = libcurl.slist_append(NULL, header.ptr);
+        etcd->watch_endpoint = SIZE_MAX; /* The watch may have been turned down, with the old token. */
         buf_free(&header);
     }
     json_decref(request);

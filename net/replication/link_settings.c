@@ -1,6 +1,7 @@
 #include "core/config/setting.h"
 #include "net/replication/replication.h"
 #include "net/tls/context.h"
+#include "store/cluster/routes.h"
 
 SETTING(masterauth, .name = "masterauth", .alias = "primaryauth", .type = SETTING_TEXT, .initial = "",
         .flags = SETTING_LIVE | SETTING_SECRET, .doc = "The password that this server gives to its primary.");
@@ -22,6 +23,7 @@ void link_settings_read(struct link_settings *settings) {
     buf_append(&settings->user, setting_masteruser.text);
     buf_append(&settings->password, setting_masterauth.text);
     buf_append(&settings->own_address, setting_replica_announce_ip.text);
+    if (routes.enabled) buf_append(&settings->group, routes.own_group_id);
     bool secured = tls_for_replication();
     int64_t port = secured && tls_port() ? tls_port() : setting_find(STR("port"))->number;
     settings->own_port =
@@ -38,5 +40,6 @@ void link_settings_free(struct link_settings *settings) {
     buf_free(&settings->user);
     buf_free(&settings->password);
     buf_free(&settings->own_address);
+    buf_free(&settings->group);
     *settings = (struct link_settings){0};
 }

@@ -186,6 +186,8 @@ static void take_option(struct call *c, struct replica *replica, int at) {
     } else if (STR_IS(name, "rdb-filter-only") && STR_IS(value, "functions")) {
         replica->terms = (struct capture_terms){.has_slots = true};
         replica->wants_only_snapshot = true;
+    } else if (STR_IS(name, "group") && routes.enabled) {
+        if (!str_equal(value, routes.own_group_id)) reply_error(c, "ERR This node is not in that group");
     } else if (STR_IS(name, "slots") && value.len == sizeof replica->terms.slots) {
         replica->terms.has_slots = true;
         memcpy(&replica->terms.slots, value.ptr, value.len);

@@ -46,6 +46,7 @@ void replication_lead(void);
 struct link_settings {
     struct buf user, password;
     struct buf own_address; /* What it announces; empty if that is left to the other side. */
+    struct buf group;       /* A cluster node's. Its primary's address may have passed to a stranger. */
     int own_port;
     struct peer_options options;
 };

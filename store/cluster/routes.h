@@ -24,8 +24,9 @@ struct routes {
 
     enum standing standing;
     int own_group;
-    struct slot_set held; /* They are changing hands, so their commands wait to hear who has them. */
-    bool holds_keyless;   /* So do writes that name no key, even if no slot is held. */
+    struct str own_group_id; /* Empty if it has none. */
+    struct slot_set held;    /* They are changing hands, so their commands wait to hear who has them. */
+    bool holds_keyless;      /* So do writes that name no key, even if no slot is held. */
     /* Optional: takes a published message to the other nodes, or to those of this group. */
     void (*forward)(bool within_group, struct str channel, struct str message);
     int16_t owners[SLOT_COUNT];

@@ -58,11 +58,12 @@ def test_cluster_clients_need_nothing_else_and_the_id_lasts():
         client = redis.RedisCluster(*server.address)
         assert client.set("key", "v") and client.get("key") == b"v"
         own_id = server.connect()("CLUSTER", "MYID")
-        assert "dir` of its own" in output_of(GYRE, "--port", 0, "--unixsocket", server.directory / "socket", "--save", "",
-                                              "--dir", server.directory, *CLUSTER, status=1)
+        assert "dir` of its own" in output_of(GYRE, "--port", 0, "--unixsocket", server.directory / "socket",
+                                              "--save", "", "--dir", server.directory, *CLUSTER, status=1)
         server.kill()
         server.start()
-        assert server.connect().pipeline([["CLUSTER", "MYID"], ["CLUSTER", "COUNTKEYSINSLOT", key_slot(b"key")]]) == [own_id, 1]
+        assert server.connect()("CLUSTER", "MYID") == own_id
+        assert server.connect()("CLUSTER", "COUNTKEYSINSLOT", key_slot(b"key")) == 1
 
 
 def test_a_standalone_server_refuses_cluster_commands():
@@ -77,10 +78,10 @@ def test_keys_by_slot_follow_every_change():
     names += [b"{%d}%d" % (i % 3, i) for i in range(20_000)]
     with Gyre(*CLUSTER) as server:
         client = server.control
-        assert client.pipeline(("CLUSTER", "KEYSLOT", name) for name in names[:1000]) == list(map(key_slot, names[:1000]))
+        assert client.pipeline(("CLUSTER", "KEYSLOT", name) for name in names) == list(map(key_slot, names))
         for change in range(5):
-            client.pipeline(draw.choice([("SET", name, "v" * draw.randrange(60)), ("EXPIRE", name, 1000), ("DEL", name)])
-                            for name in names)
+            client.pipeline(draw.choice([("SET", name, "v" * draw.randrange(60)), ("EXPIRE", name, 1000),
+                                         ("DEL", name)]) for name in names)
             if change == 2:
                 client.pipeline(("DEL", name) for name in draw.sample(names, 18_000))
                 client("MEMORY", "PURGE")
@@ -90,6 +91,7 @@ def test_keys_by_slot_follow_every_change():
             for key in sorted(client("KEYS", "*")):
                 by_slot[key_slot(key)].append(key)
             slots = list(set(map(key_slot, names)))
-            assert client.pipeline(("CLUSTER", "COUNTKEYSINSLOT", slot) for slot in slots) == [len(by_slot[slot]) for slot in slots]
+            counts = client.pipeline(("CLUSTER", "COUNTKEYSINSLOT", slot) for slot in slots)
+            assert counts == [len(by_slot[slot]) for slot in slots]
             listed = client.pipeline(("CLUSTER", "GETKEYSINSLOT", slot, 10**6) for slot in slots)
             assert list(map(sorted, listed)) == [by_slot[slot] for slot in slots]

@@ -25,7 +25,8 @@ class Host:
         namespace = f"/proc/{holder.pid}/ns/net"
         eventually(lambda: os.readlink(namespace) != os.readlink("/proc/self/ns/net"))
         self.enter = ["nsenter", f"--net={namespace}"]
-        ip(f"link add to{holder.pid} type veth peer name wire netns {holder.pid}", f"link set to{holder.pid} master switch up")
+        ip(f"link add to{holder.pid} type veth peer name wire netns {holder.pid}",
+           f"link set to{holder.pid} master switch up")
         ip("link set lo up", f"address add {address}/24 dev wire", "link set wire up", within=self.enter)
 
     def others(self):
@@ -33,7 +34,8 @@ class Host:
 
     def cut_off(self):
         """Its packets vanish, with no error to tell it so."""
-        ip(*(f"neighbour replace {other} lladdr {NOBODY} dev wire nud permanent" for other in self.others()), within=self.enter)
+        ip(*(f"neighbour replace {other} lladdr {NOBODY} dev wire nud permanent" for other in self.others()),
+           within=self.enter)
 
     def reconnect(self):
         ip(*(f"neighbour delete {other} dev wire" for other in self.others()), within=self.enter)

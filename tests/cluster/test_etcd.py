@@ -92,11 +92,13 @@ def test_etcd_with_tls_and_a_password():
             etcd.call("auth/user/add", name=user, password=password)
             etcd.call("auth/role/add", name=user)
             etcd.call("auth/user/grant", user=user, role=user)
-        etcd.call("auth/role/grant", name="gyre", perm={"permType": "READWRITE", "key": coded("/gyre/"), "range_end": coded("/gyre0")})
+        etcd.call("auth/role/grant", name="gyre",
+                  perm={"permType": "READWRITE", "key": coded("/gyre/"), "range_end": coded("/gyre0")})
         etcd.call("auth/enable")
         trust = authority().own.certificate
         flags = ["--cluster-etcd-ca-cert-file", trust, "--cluster-etcd-user", "gyre"]
-        with Cluster(etcd, [*flags, "--cluster-etcd-password", "secret"], ["--etcd-ca-cert-file", trust, "--etcd-user", "gyre"],
+        with Cluster(etcd, [*flags, "--cluster-etcd-password", "secret"],
+                     ["--etcd-ca-cert-file", trust, "--etcd-user", "gyre"],
                      {"GYRE_ETCD_PASSWORD": "secret"}) as cluster:
             node = cluster.start_node()
             cluster.tool("create")

@@ -10,6 +10,7 @@ import pytest
 from cluster.rig import Writer, await_replica, check_one_writer_at_a_time, in_background, is_error, offset
 from support.client import eventually
 from support.programs import output_of
+from support.server import Gyre
 
 
 def test_the_most_advanced_replica_takes_over(cluster):
@@ -46,6 +47,18 @@ def test_a_primary_that_comes_straight_back_empty_wipes_nothing(cluster):
     cluster.settle()
     cluster.check(data)
     assert primary("DBSIZE") == len(data)
+
+
+def test_a_stranger_at_the_primarys_address_wipes_nothing(cluster):
+    primary, replica = cluster.create(1, replicas=1)
+    data = cluster.fill(100)
+    await_replica(replica, primary)
+    primary.kill()
+    stranger = Gyre("--cluster-enabled", "yes", "--port", primary.port)
+    stranger.address = primary.address
+    with stranger:
+        eventually(replica.is_primary)
+    cluster.check(data)
 
 
 @pytest.mark.parametrize("loss", ["empty", "older"])
@@ -150,4 +163,5 @@ def test_everything_is_killed_and_restarted(cluster):
 
 def test_a_partition_never_makes_two_writers():
     here = Path(__file__).parent
-    output_of("unshare", "--map-root-user", "--net", sys.executable, here / "partition.py", env={"PYTHONPATH": here.parent})
+    output_of("unshare", "--map-root-user", "--net", sys.executable, here / "partition.py",
+              env={"PYTHONPATH": here.parent})

@@ -1,9 +1,12 @@
 """Slots on the move."""
 import collections
+import contextlib
+import itertools
 import json
 import random
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,7 @@ import redis
 from redis.crc import key_slot
 
 from cluster.rig import await_replica, in_background, is_error
-from support.client import eventually
+from support.client import Client, eventually
 from support.programs import running
 from support.server import Gyre
 
@@ -174,3 +177,38 @@ def test_a_standalone_server_becomes_a_cluster(cluster):
     cluster.tool("create", seed.name, other.name)
     assert len(other.slots()) == 8192
     cluster.check(data)
+
+
+def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, effort):
+    """With no replicas, every acknowledged write is in a log."""
+    draw = random.Random(seed := random.randrange(10**6))
+    print("seed", seed)
+    cluster.create(1)
+    data, acknowledged = cluster.fill(30_000), []
+    second = cluster.add()
+    numbers = itertools.count()
+
+    def write():
+        keys = [f"written:{next(numbers)}" for _ in range(20)]
+        with contextlib.suppress(OSError, EOFError), Client(draw.choice(cluster.nodes).address) as client:
+            client.send_all(("SET", key, key) for key in keys)
+            acknowledged.extend(key for key in keys if client.read() == "OK")
+        time.sleep(0.002)
+
+    for _ in range(max(1, round(effort))):
+        for argv in ["rebalance"], ["remove", second.name]:
+            with in_background(write):
+                with cluster.tool_running(*argv):
+                    eventually(lambda: len(second.slots()) == (8192 if argv == ["rebalance"] else 0) or phase(cluster))
+                    time.sleep(draw.uniform(0, 0.12))
+                victim = draw.choice(cluster.nodes)
+                victim.kill()
+                victim.start()
+                eventually(lambda: victim.is_primary() or len(cluster.etcd.layout()["members"]) == 1)
+                if len(cluster.etcd.layout()["members"]) == 2:
+                    cluster.tool(*argv)
+            cluster.settle()
+            data.update({key: key.encode() for key in acknowledged})
+            assert cluster.pipeline(("GET", key) for key in data) == list(data.values())
+        eventually(lambda: "empty" in cluster.status()[1])
+        cluster.tool("add", second.name)

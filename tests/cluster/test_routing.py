@@ -11,7 +11,8 @@ from support.resp import as_dict
 def test_redirections_and_replica_reads(cluster):
     first, second, replica, _ = cluster.create(2, replicas=1)
     own, foreign = first.key(), second.key()
-    to_first, to_second = (f"MOVED {key_slot(key.encode())} {node.name}" for key, node in [(own, first), (foreign, second)])
+    to_first, to_second = (f"MOVED {key_slot(key.encode())} {node.name}"
+                           for key, node in [(own, first), (foreign, second)])
     client = first.connect()
     assert client("SET", own, "v") == "OK"
     assert client.pipeline([["GET", foreign], ["MSET", foreign, 1], ["BLPOP", foreign, 0], ["WATCH", foreign],
@@ -26,7 +27,8 @@ def test_redirections_and_replica_reads(cluster):
     await_replica(replica, first)
     reader = replica.connect()
     assert reader("GET", own) == to_first
-    assert reader.pipeline([["READONLY"], ["GET", own], ["SET", own, "w"], ["GET", foreign]]) == ["OK", b"v", to_first, to_second]
+    assert reader.pipeline([["READONLY"], ["GET", own], ["SET", own, "w"], ["GET", foreign]]) == [
+        "OK", b"v", to_first, to_second]
     assert reader("EVAL", "return redis.call('GET', KEYS[1])", 1, own) == b"v"
     assert is_error(reader("EVAL", "return redis.call('DEL', KEYS[1])", 1, own), "READONLY")
     assert is_error(reader("FLUSHALL"), "READONLY")
@@ -34,7 +36,8 @@ def test_redirections_and_replica_reads(cluster):
     assert reader("REPLICAOF", "NO", "ONE") == "ERR REPLICAOF not allowed in cluster mode."
 
     ids = {node: node("CLUSTER", "MYID") for node in cluster.nodes}
-    assert second("CLUSTER", "SLOTS")[0] == [0, 8191, *([b"127.0.0.1", node.port, ids[node], []] for node in (first, replica))]
+    assert second("CLUSTER", "SLOTS")[0] == [
+        0, 8191, *([b"127.0.0.1", node.port, ids[node], []] for node in (first, replica))]
     _, slots, _, nodes = second("CLUSTER", "SHARDS")[0]
     fields = [dict(zip(node[::2], node[1::2])) for node in nodes]
     assert slots == [0, 8191]

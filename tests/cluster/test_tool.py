@@ -31,7 +31,8 @@ def test_mistakes_change_nothing(cluster):
     for *argv, complaint in [
             ("create", "exists"), ("add", second.name, "a member already"), ("add", "127.0.0.1:0", "no node"),
             ("add", "--replica-of", spare.name, spare.name, "not a member"), ("remove", first.name, "the last group"),
-            ("failover", first.name, "is the primary"), ("restore", first.directory / "nodes.conf", "no file has a later"),
+            ("failover", first.name, "is the primary"),
+            ("restore", first.directory / "nodes.conf", "no file has a later"),
             ("restore", spare.directory / "nodes.conf", "not the cluster-config-file of a member")]:
         assert complaint in cluster.tool(*argv, status=1)
     assert cluster.etcd.layout() == layout
