@@ -93,3 +93,11 @@ def test_the_journal_has_only_the_removals():
         assert migrate(source.control, target, "b") == "OK"
         journal = source.control("DEBUG", "JOURNAL", "TAKE")
         assert journal.endswith(b"*2\r\n$3\r\nDEL\r\n$1\r\nb\r\n") and b"MIGRATE" not in journal
+
+
+def test_tls_cluster_makes_the_link_use_tls():
+    with Gyre("--tls-cluster", "yes", tls=True) as source, Gyre(shards=1, tls=True) as target:
+        source.control("SET", "k", "v")
+        for options in ["COPY"], ["REPLACE"]:
+            assert source.control("MIGRATE", HOST, target.tls_port, "k", 0, 30_000, *options) == "OK"
+        assert (source.control("GET", "k"), target.control("GET", "k")) == (None, b"v")

@@ -20,6 +20,8 @@ def test_redirections_and_replica_reads(cluster):
                             ["OBJECT", "ENCODING", foreign]]) == [to_second] * 8
     assert client.pipeline([["ASKING"], ["GET", foreign]]) == ["OK", to_second]
     assert is_error(client("MGET", own, foreign), "CROSSSLOT")
+    assert client("TRIMSLOTS", "RANGES", 1, *[key_slot(foreign.encode())] * 2) == "OK"
+    assert "served by this node" in client("TRIMSLOTS", "RANGES", 1, 0, 16383)
     assert client.pipeline([["MULTI"], ["GET", foreign], ["EXEC"]])[1:] == [
         to_second, "EXECABORT Transaction discarded because of previous errors."]
     assert "non local key" in client("EVAL", "return redis.call('GET', ARGV[1])", 0, foreign)
