@@ -65,10 +65,22 @@ void file_op_hand_to_helper(void *unused, struct file_op *op) {
     pthread_cond_signal(&helpers.work);
 }
 
+static pthread_key_t at_thread_end;
+static void close_ring(void *ring) { io_uring_queue_exit(ring); }
+static void watch_thread_ends(void) { pthread_key_create(&at_thread_end, close_ring); }
+
+static int open_ring(struct io_uring *ring) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_thread_ends);
+    int result = loop_uses_uring() ? io_uring_queue_init(1, ring, 0) : -ENOSYS;
+    if (result == 0) pthread_setspecific(at_thread_end, ring);
+    return result;
+}
+
 static struct io_uring *own_ring(void) {
     static _Thread_local struct io_uring ring;
     static _Thread_local int result = 1;
-    if (result == 1) result = loop_uses_uring() ? io_uring_queue_init(1, &ring, 0) : -ENOSYS;
+    if (result == 1) result = open_ring(&ring);
     return result == 0 ? &ring : NULL;
 }
 

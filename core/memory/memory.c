@@ -1,5 +1,6 @@
 #include "core/memory/memory.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,7 @@ enum { THREADS_MAX = 2048 };
 static struct tally {
     _Alignas(CACHE_LINE) struct counter bytes[MEM_ACCOUNTS];
     int64_t published_data;
+    atomic_bool is_claimed;
 } tallies[THREADS_MAX];
 static atomic_int tally_count;
 static _Thread_local struct tally *own_tally;
@@ -36,9 +38,27 @@ static struct { _Alignas(CACHE_LINE) _Atomic int64_t data; } published;
 static struct { _Alignas(CACHE_LINE) struct counter mark, grain; } watch = {{INT64_MAX}, {MEM_GRAIN_MAX}};
 _Alignas(CACHE_LINE) atomic_bool mem_tight;
 
+static pthread_key_t at_thread_end;
+
+/* A later thread counts on from its figures, so the sums stay right. */
+static void pass_tally_on(void *claimed) {
+    own_tally = NULL;
+    atomic_store(&((struct tally *)claimed)->is_claimed, false);
+}
+
+static void watch_thread_ends(void) { pthread_key_create(&at_thread_end, pass_tally_on); }
+
 static NOINLINE struct tally *claim_tally(void) {
-    int index = atomic_fetch_add(&tally_count, 1);
-    ASSERT(index < THREADS_MAX);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_thread_ends);
+    int index = 0;
+    while (atomic_exchange(&tallies[index].is_claimed, true)) {
+        index++;
+        ASSERT(index < THREADS_MAX);
+    }
+    for (int known = atomic_load(&tally_count); known <= index;)
+        if (atomic_compare_exchange_weak(&tally_count, &known, index + 1)) break;
+    pthread_setspecific(at_thread_end, &tallies[index]);
     return own_tally = &tallies[index];
 }
 

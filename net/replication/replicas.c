@@ -88,6 +88,12 @@ static void on_look(struct signal *signal) {
         attend(CONTAINER_OF(link, struct replica, on_worker));
 }
 
+int replicas_count(void) {
+    int count = 0;
+    for (int i = 0; i < worker_count; i++) count += herds[i].count;
+    return count;
+}
+
 void replicas_wake(void) {
     for (int i = 0; i < worker_count; i++)
         if (herds[i].count) loop_signal(workers[i].loop, &herds[i].look);

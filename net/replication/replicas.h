@@ -65,6 +65,8 @@ void replicas_init(void);
 struct replica *replica_of(struct connection *connection);
 /* In an alone step, on its worker. */
 void replica_enroll(struct replica *replica, enum replica_state state);
+/* From any thread. */
+int replicas_count(void);
 /* From any thread: has each look for something to send. */
 void replicas_wake(void);
 /* In an alone step, after the role has changed. */

@@ -11,6 +11,7 @@
 #include "core/config/info.h"
 #include "core/config/setting.h"
 #include "net/connection/connection.h"
+#include "net/replication/replicas.h"
 #include "net/tls/handshake.h"
 #include "store/access/auth.h"
 #include "store/blocking/waiter.h"
@@ -149,7 +150,7 @@ void doorman_admit_tls(int fd) {
 }
 
 INFO_FIELDS(clients, INFO_CLIENTS) {
-    info_int(out, "connected_clients", client_count());
+    info_int(out, "connected_clients", client_count() - replicas_count());
     info_int(out, "maxclients", setting_maxclients.number);
     info_int(out, "blocked_clients", waiters_count() + desks_sleeper_count());
     buf_printf(out, "clients_per_shard:");

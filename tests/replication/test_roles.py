@@ -3,9 +3,11 @@ import signal
 
 import pytest
 
+from blackbox.process import descriptors
 from persistence.servers import ALWAYS, LOG, Keeper
 from replication.group import assert_equal, await_link, await_offset, fill, follow, frozen, server_of, state, syncs
 from support.client import eventually
+from support.server import reserve_port
 
 
 def is_error(reply, prefix):
@@ -23,12 +25,29 @@ def test_a_replica_is_read_only_and_says_what_it_is(up):
     assert replica.control("ROLE")[:4] == [b"slave", b"127.0.0.1", primary.port, b"connected"]
     assert primary.control("ROLE")[2][0][:2] == [b"127.0.0.1", b"%d" % replica.port]
     assert b"flags=S" in primary.control("CLIENT", "LIST", "TYPE", "replica")
+    eventually(lambda: primary.control.info("clients")["connected_clients"] == "1")
     assert b"replica" in replica.connect()("HELLO")
     assert is_error(replica.control("WAIT", 0, 0), "ERR WAIT cannot be used with replica")
     assert replica.control("REPLICAOF", *primary.address) == "OK Already connected to specified master"
     replica.control("CONFIG", "SET", "replica-read-only", "no")
     assert replica.control("SET", "own", 1) == "OK"
     await_offset(primary, replica)
+
+
+def test_full_syncs_leave_no_descriptor_behind(up):
+    primary, replica = up(server_of(1)), up(server_of(1))
+    before = descriptors(replica)
+    for _ in range(8):
+        follow(replica, primary).control("REPLICAOF", "NO", "ONE")
+    eventually(lambda: descriptors(replica) <= before + 2)
+
+
+def test_a_server_outlives_thousands_of_the_threads_that_follow_a_primary(up):
+    server = up(server_of(1))
+    with reserve_port() as nobody:
+        there_and_back = [["REPLICAOF", *nobody.getsockname()], ["REPLICAOF", "NO", "ONE"]]
+        for _ in range(210):
+            assert {*server.control.pipeline(there_and_back * 10)} == {"OK"}
 
 
 def test_a_stale_replica_can_refuse_reads(up):
