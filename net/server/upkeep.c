@@ -52,6 +52,7 @@ static void on_tick(struct timer *timer) {
     client_budget_check();
     if (busy) return;
     loop_rest(worker->loop);
+    desk_rest(&worker->desk);
     spares_free();
     mem_collect();
 }

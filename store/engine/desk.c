@@ -154,16 +154,19 @@ void desk_init(struct desk *desk, int index, int node, struct loop *loop) {
     shards[index].chores_moved = &desk->chores_moved;
 }
 
+static void free_ops(struct lane *lane) {
+    VEC_FREE(&lane->ops);
+    VEC_FREE(&lane->results);
+    VEC_FREE(&lane->records);
+}
+
 static void reset_lane(struct lane *lane) {
     lane->in_use = false;
     lane->next_op = lane->next_stop = lane->next_result = lane->next_splice = lane->next_record = 0;
     lane->results.count = lane->records.count = 0;
     output_reset(&lane->replies);
     if (lane->journal.len) output_reset(&lane->journal);
-    if (lane->ops.capacity <= KEPT_OPS_MAX) return;
-    VEC_FREE(&lane->ops);
-    VEC_FREE(&lane->results);
-    VEC_FREE(&lane->records);
+    if (lane->ops.capacity > KEPT_OPS_MAX) free_ops(lane);
 }
 
 static void finish(struct task *task) {
@@ -202,6 +205,25 @@ static void finish(struct task *task) {
     batch->next_spare = desk->spares;
     desk->spares = batch;
     desk->in_flight--;
+}
+
+static void rest_lane(struct lane *lane) {
+    output_free(&lane->replies);
+    output_free(&lane->journal);
+    output_free(&lane->push_text);
+    free_ops(lane);
+}
+
+void desk_rest(struct desk *desk) {
+    for (struct batch *batch = desk->spares; batch; batch = batch->next_spare) {
+        for (int i = 0; i < shard_count; i++)
+            if (batch->lanes[i]) rest_lane(batch->lanes[i]);
+        rest_lane(&batch->front);
+        output_free(&batch->passing_journal);
+        arena_free(&batch->arena);
+        VEC_FREE(&batch->steps);
+        VEC_FREE(&batch->routes);
+    }
 }
 
 void desk_return(struct batch *batch) { loop_post(batch->desk->sender.loop, &batch->returned); }

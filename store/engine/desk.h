@@ -39,6 +39,8 @@ struct batch *desk_open(struct desk *desk);
 void desk_submit(struct batch *batch);
 /* From any thread: the batch has run, and its replies may leave. */
 void desk_return(struct batch *batch);
+/* Frees the buffers of its spare batches, which are as large as the busiest moment made them. */
+void desk_rest(struct desk *desk);
 
 /* While a script holds every shard, what admission can answer must not wait for a batch in flight. So this
  * batch opens whatever the limit. If it turns out to need a shard it is kept, until desk_send_set_aside(). */

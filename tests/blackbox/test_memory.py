@@ -1,6 +1,7 @@
 """maxmemory, eviction, and giving memory back."""
 import random
 import subprocess
+import time
 
 import pytest
 
@@ -337,3 +338,18 @@ def test_large_values_overwritten_through_another_thread_reuse_their_memory():
         assert all(second("SET", key, b"%-4d" % key * 25000) == "OK" for key in keys[::2])
         assert memory(server) - before < 10 * MB
         assert all(first("GET", key) == (b"%4d" if key % 2 else b"%-4d") % key * 25000 for key in keys)
+
+
+@pytest.mark.gyre_only
+def test_an_idle_server_frees_the_buffers_of_its_busiest_moment(server, client):
+    keys = [f"key:{i}" for i in range(1000)]
+    client.pipeline(["SET", key, "v" * 900] for key in keys)
+    for _ in range(4):
+        with server.connect() as reader:
+            assert len(reader("MGET", *keys)) == len(keys)
+
+    def buffers_after_a_pause():
+        time.sleep(1.1)  # Asking is work too.
+        return figure(client, "mem_not_counted_for_evict")
+
+    eventually(lambda: buffers_after_a_pause() < MB / 2)
