@@ -73,6 +73,15 @@ static void read_range(struct call *c, struct range_form form) {
     reply_span(c, zset, span, query.reverse, shape);
 }
 
+/* Which members lie between two names then depends on how the set is stored, so a replay needs the ranks. */
+static bool names_are_unordered(struct call *c, const struct zset *zset, enum range_kind kind) {
+    if (kind != BY_LEX || !zset || !effects_recorded()) return false;
+    struct zset_item first, last;
+    zset_gather(zset, zset_span_by_rank(0, 1), &first, call_arena(c));
+    zset_gather(zset, zset_span_by_rank(zset_count(zset) - 1, 1), &last, call_arena(c));
+    return first.score != last.score;
+}
+
 static void cmd_zrangestore(struct call *c) {
     struct range_query query;
     const struct zset *zset;
@@ -81,8 +90,14 @@ static void cmd_zrangestore(struct call *c) {
     struct zset_item *items = call_scratch(c, span.count * sizeof *items);
     struct arena texts = {0};
     zset_gather(zset, span, items, &texts);
+    bool needs_ranks = names_are_unordered(c, zset, query.bounds.kind);
     struct key destination = call_key(c, 1);
     zset_store_result(&destination, items, span.count, "zrangestore");
+    if (needs_ranks && span.count)
+        EFFECT_RESTATE(c, STR("ZRANGESTORE"), c->argv[1], c->argv[2], INT_STR((int64_t)span.first),
+                       INT_STR((int64_t)(span.first + span.count - 1)));
+    else if (needs_ranks && c->changed)
+        EFFECT_RESTATE(c, STR("DEL"), c->argv[1]);
     arena_free(&texts);
 }
 
@@ -100,6 +115,9 @@ static void remove_range(struct call *c, enum range_kind kind) {
     struct entry *entry;
     if (!arg_bounds(c, 2, kind, false, &bounds) || !db_find_kind(&key, KIND_ZSET, &entry)) return;
     struct zset_span span = entry ? span_within(entry_value(entry), &bounds, false) : zset_span_by_rank(0, 0);
+    if (span.count && names_are_unordered(c, entry_value(entry), kind))
+        EFFECT_RESTATE(c, STR("ZREMRANGEBYRANK"), key.name, INT_STR((int64_t)span.first),
+                       INT_STR((int64_t)(span.first + span.count - 1)));
     remove_span_at_key(&key, entry, span, c->command->name);
     reply_int(c, (int64_t)span.count);
 }
