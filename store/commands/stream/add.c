@@ -172,7 +172,9 @@ static void cmd_xadd(struct call *c) {
     struct str producer = c->argv[options.producer_at], message = c->argv[options.message_at];
     if (options.producer_at) {
         if (!options.message_at) message = digest_content(words, &digest);
-        if (found.stream && answer_if_repeated(c, found.stream, producer, message)) return;
+        /* With an id it is a replay of one that was added, whatever is remembered here. */
+        bool may_repeat = found.stream && options.id_form == ID_AUTOMATIC;
+        if (may_repeat && answer_if_repeated(c, found.stream, producer, message)) return;
     }
 
     struct stream_id id;

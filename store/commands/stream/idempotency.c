@@ -1,6 +1,7 @@
 #include "store/commands/stream/idempotency.h"
 
 #include "core/base/hash.h"
+#include "store/exec/caller.h"
 
 static uint64_t rotated(uint64_t bits) { return bits << 1 | bits >> 63; }
 
@@ -35,17 +36,16 @@ bool answer_if_repeated(struct call *c, struct stream *stream, struct str produc
     return true;
 }
 
-static void restate_message(struct call *c, const struct key *key, struct str producer, struct str message,
-                            struct stream_id id) {
-    effect_changed_quietly(key, EVENT_STREAM, NULL);
-    EFFECT_RESTATE(c, STR("XIDMPRECORD"), key->name, producer, message, ID_STR(id));
-}
-
 void remember_message(struct call *c, const struct stream_key *found, struct str producer, struct str message,
                       struct stream_id id) {
-    stream_remember(found->stream, producer, message, id, c->now_ms);
+    struct message *known = producers_find(found->stream->producers, producer, message);
+    if (known)
+        known->id = id;
+    else
+        stream_remember(found->stream, producer, message, id, c->now_ms);
     schedule_tidying(found);
-    restate_message(c, &found->key, producer, message, id);
+    effect_changed_quietly(&found->key, EVENT_STREAM, NULL);
+    EFFECT_RESTATE(c, STR("XIDMPRECORD"), found->key.name, producer, message, ID_STR(id));
 }
 
 static void cmd_xidmprecord(struct call *c) {
@@ -59,17 +59,13 @@ static void cmd_xidmprecord(struct call *c) {
     if (!log_find(&found.stream->log, id, &(struct stream_entry){0}))
         return reply_error(c, "ERR No such message in stream");
 
-    struct message *known = producers_find(found.stream->producers, producer, message);
-    if (!known) {
-        remember_message(c, &found, producer, message, id);
-    } else if (!id_equal(known->id, id)) {
-        /* Nothing expires during a replay, so a name may come again while its old use is still here. */
-        int64_t expiry_ms = message_expiry_ms(known, found.stream->message_limits);
-        if (id.ms < (uint64_t)expiry_ms)
-            return reply_error(c, "ERR IID already exists for this producer with a different stream ID");
-        known->id = id;
-        restate_message(c, &found.key, producer, message, id);
-    }
+    const struct message *known = producers_find(found.stream->producers, producer, message);
+    if (known && id_equal(known->id, id)) return reply_ok(c);
+    /* Where a replayed one was first made, another clock or other limits had let its old use go. */
+    if (known && !c->caller->replays &&
+        id.ms < (uint64_t)message_expiry_ms(known, found.stream->message_limits))
+        return reply_error(c, "ERR IID already exists for this producer with a different stream ID");
+    remember_message(c, &found, producer, message, id);
     reply_ok(c);
 }
 COMMAND(xidmprecord, .name = "xidmprecord", .handler = cmd_xidmprecord, .arity = 5,

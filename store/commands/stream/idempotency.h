@@ -11,6 +11,6 @@ struct content_digest {
 struct str digest_content(struct entry_words words, struct content_digest *digest);
 /* If the message is known, replies with the id that it got and returns true. */
 bool answer_if_repeated(struct call *c, struct stream *stream, struct str producer, struct str message);
-/* The message is unknown. States its own effect. */
+/* In place of any earlier use of its name. States its own effect. */
 void remember_message(struct call *c, const struct stream_key *found, struct str producer, struct str message,
                       struct stream_id id);
