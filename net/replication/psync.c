@@ -183,9 +183,9 @@ static void take_option(struct call *c, struct replica *replica, int at) {
             number >= FIRST_VALKEY_WITH_OWN_FORMAT;
     } else if (STR_IS(name, "rdb-only")) {
         if (arg_int64_in(c, at + 1, 0, 1, NULL, &number)) replica->wants_only_snapshot = number;
-    } else if (STR_IS(name, "rdb-filter-only") && STR_IS(value, "functions")) {
+    } else if (STR_IS(name, "rdb-filter-only") && (!value.len || STR_IS(value, "functions"))) {
         replica->terms = (struct capture_terms){.has_slots = true};
-        replica->wants_only_snapshot = true;
+        replica->wants_only_snapshot |= value.len > 0;
     } else if (STR_IS(name, "group") && routes.enabled) {
         if (!str_equal(value, routes.own_group_id)) reply_error(c, "ERR This node is not in that group");
     } else if (STR_IS(name, "slots") && value.len == sizeof replica->terms.slots) {

@@ -133,8 +133,9 @@ static bool sync_in_full(struct upstream *u) {
     }
     struct reload reload = {&file, u->offer.position, &f->conveyor.stopped};
     reload_start(&reload);
+    /* Not sem_clockwait(), which ThreadSanitizer does not know. */
     for (struct timespec at;
-         clock_gettime(CLOCK_MONOTONIC, &at), at.tv_sec++, sem_clockwait(&reload.done, CLOCK_MONOTONIC, &at);)
+         clock_gettime(CLOCK_REALTIME, &at), at.tv_sec++, sem_timedwait(&reload.done, &at);)
         follower_show_life(f);
 
     u->sync_failed = reload.error.len;

@@ -17,13 +17,15 @@ from support.server import REDIS, redis_is_current
 LATER_MS = 337  # So that no deadline is in its last millisecond, on which versions disagree.
 
 
-def play(workload, primary, replicas, seed, halfway=None):
-    """A replica's clock is behind while it applies, as it may be, and is set right to compare."""
+def play(workload, primary, replicas, seed, halfway=None, ahead_ms=0):
+    """A replica's clock is wrong while it applies, as it may be, and is set right to compare."""
     for replica in replicas:
-        replica.set_clock(START_MS)
+        replica.set_clock(START_MS + ahead_ms)
     now_ms = workload.play(primary, seed, START_MS, halfway)
     primary.set_clock(now_ms + LATER_MS)
     contents(primary, portable=isinstance(primary, Peer))  # Reading removes what has expired.
+    if ahead_ms:
+        await_offset(primary, *replicas)
     for replica in replicas:
         replica.set_clock(now_ms + LATER_MS)
 
@@ -91,12 +93,35 @@ def test_a_replicas_own_clock_and_encodings_change_nothing(up, dice, effort):
         follow(replica, primary)
         for _ in range(int(5 * effort)):
             primary.control("FLUSHALL")
-            replica.set_clock(START_MS + 10**10)
-            now_ms = workload.play(primary, dice.randrange(10**9), START_MS)
-            contents(primary, portable=False)
-            await_offset(primary, replica)
-            replica.set_clock(now_ms)
+            play(workload, primary, [replica], dice.randrange(10**9), ahead_ms=10**10)
             assert_equal(primary, replica)
+
+
+def test_a_range_of_names_among_unequal_scores_is_the_same_on_a_replica(up, dice):
+    primary = up(server_of(2))
+    replica = follow(up(server_of(2, *SMALL_ENCODINGS)), primary)
+    for i in range(30):
+        bounds = sorted(f"[m{dice.randrange(100)}" for _ in range(2))
+        primary.control.pipeline([
+            ["ZADD", f"z{i}", *(word for n in range(100) for word in (dice.randrange(9), f"m{n}"))],
+            ["ZRANGESTORE", f"copy{i}", f"z{i}", *bounds[::-1], "BYLEX", "REV", "LIMIT", 1, 20],
+            ["ZREMRANGEBYLEX", f"z{i}", *bounds]])
+    assert_equal(primary, replica)
+
+
+@pytest.mark.parametrize("make", [2, "redis"])
+def test_a_replica_adds_a_message_that_only_its_primary_has_forgotten(up, make):
+    if make == "redis" and not redis_is_current():
+        pytest.skip("this Redis has no idempotent XADD")
+    primary = up(server_of(make))
+    replica = follow(up(Keeper(*LOG)), primary)
+    primary.control("CONFIG", "SET", "stream-idmp-maxsize", 1)
+    ids = primary.control.pipeline(["XADD", "s", "IDMP", "producer", name, "*", "f", "v"] for name in "abaa")
+    await_offset(primary, replica)
+    assert [entry[0] for entry in replica.control("XRANGE", "s", "-", "+")] == ids[:3]
+    primary.stop()
+    replica.restart()
+    assert replica.control("XADD", "s", "IDMP", "producer", "a", "*", "f", "v") == ids[-1]
 
 
 def test_a_replica_takes_strings_beyond_its_own_limit(up):
@@ -237,6 +262,20 @@ def test_redis_cli_fetches_a_snapshot(up, tmp_path):
     output_of(REDIS.with_name("redis-cli"), "-p", primary.port, "--rdb", tmp_path / "dump.rdb")
     assert contents(up(server_of(1, data=tmp_path))) == contents(primary)
     assert state(primary)["repl_backlog_active"] == "0"
+
+
+def test_redis_cli_watches_the_stream_with_no_data_first(up):
+    primary = up(server_of(2))
+    primary.control("SET", "earlier", 1)
+    watcher = primary.connect()
+    assert watcher("REPLCONF", "rdb-filter-only", "") == "OK"
+    watcher.send("SYNC")
+    eventually(lambda: state(primary)["repl_backlog_active"] == "1")
+    primary.control("SET", "later", 1)
+    seen = b""
+    while b"later" not in seen:
+        seen += watcher.socket.recv(4096) or pytest.fail("it hung up")
+    assert b"earlier" not in seen
 
 
 def test_the_link_uses_tls_and_a_user(up):
