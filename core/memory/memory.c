@@ -28,8 +28,8 @@ enum { THREADS_MAX = 2048 };
 /* A thread's tally goes negative when it frees more than it allocates; only the sum means anything. */
 static struct tally {
     _Alignas(CACHE_LINE) struct counter bytes[MEM_ACCOUNTS];
-    int64_t published_data;
     atomic_bool is_claimed;
+    _Atomic int64_t published_data;
 } tallies[THREADS_MAX];
 static atomic_int tally_count;
 static _Thread_local struct tally *own_tally;
@@ -64,20 +64,37 @@ static NOINLINE struct tally *claim_tally(void) {
 
 static ALWAYS_INLINE struct tally *tally(void) { return LIKELY(own_tally) ? own_tally : claim_tally(); }
 
+/* Any thread may do it: the exchange keeps the published sum equal to the sum of its parts. */
+static void publish(struct tally *of) {
+    int64_t data = counter_get(&of->bytes[MEM_DATA]);
+    if (data != atomic_load(&of->published_data))
+        atomic_fetch_add(&published.data, data - atomic_exchange(&of->published_data, data));
+}
+
+/* Threads may store their verdicts in the wrong order, so each that stores one looks again. */
+static void judge_tightness(void) {
+    for (bool tight;
+         (tight = atomic_load(&published.data) > counter_get(&watch.mark)) != atomic_load(&mem_tight);)
+        atomic_store(&mem_tight, tight);
+}
+
 NOINLINE void mem_publish(void) {
-    struct tally *own = tally();
-    int64_t change = counter_get(&own->bytes[MEM_DATA]) - own->published_data;
-    own->published_data += change;
-    int64_t sum = change ? atomic_fetch_add(&published.data, change) + change : atomic_load(&published.data);
-    bool tight = sum > counter_get(&watch.mark);
-    if (tight != mem_is_tight()) atomic_store(&mem_tight, tight);
+    publish(tally());
+    judge_tightness();
+}
+
+void mem_publish_all(void) {
+    for (int i = atomic_load(&tally_count); i-- > 0;) publish(&tallies[i]);
+    judge_tightness();
 }
 
 static ALWAYS_INLINE void count(int64_t bytes) {
     struct tally *own = tally();
     int64_t data = counter_get(&own->bytes[MEM_DATA]) + bytes;
     counter_set(&own->bytes[MEM_DATA], data);
-    if (UNLIKELY(llabs(data - own->published_data) >= counter_get(&watch.grain))) mem_publish();
+    /* Relaxed: an old value only moves the moment of publication. */
+    int64_t unpublished = data - atomic_load_explicit(&own->published_data, memory_order_relaxed);
+    if (UNLIKELY(llabs(unpublished) >= counter_get(&watch.grain))) mem_publish();
 }
 
 void mem_set_aside(enum mem_account account, int64_t bytes) {
@@ -88,7 +105,7 @@ void mem_set_aside(enum mem_account account, int64_t bytes) {
 void mem_watch(size_t mark, size_t grain) {
     counter_set(&watch.mark, (int64_t)mark);
     counter_set(&watch.grain, (int64_t)grain);
-    mem_publish();
+    mem_publish_all(); /* An idle thread may be holding back nearly a whole grain of the old size. */
 }
 
 size_t mem_data_estimate(void) {

@@ -41,6 +41,7 @@ enum { MEM_GRAIN_MAX = 16 << 10 };
 void mem_watch(size_t mark, size_t grain);
 /* Publishes this thread's changes now. */
 void mem_publish(void);
+void mem_publish_all(void);
 size_t mem_data_estimate(void);
 extern atomic_bool mem_tight;
 /* Relaxed: it is an estimate, and the next publication corrects it. */

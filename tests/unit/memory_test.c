@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "core/memory/blob.h"
 #include "core/memory/holes.h"
 #include "core/memory/pool.h"
@@ -30,6 +32,23 @@ static void only_data_makes_memory_tight(void **state) {
     mem_free(data);
     assert_false(mem_is_tight());
     mem_free_buffer(buffer);
+    mem_watch(INT64_MAX, MEM_GRAIN_MAX);
+}
+
+static void *allocate_less_than_a_grain(void *unused) {
+    (void)unused;
+    return mem_alloc(MEM_GRAIN_MAX / 2);
+}
+
+static void a_new_mark_counts_what_idle_threads_hold_back(void **state) {
+    (void)state;
+    pthread_t thread;
+    void *data;
+    assert_int_equal(pthread_create(&thread, NULL, allocate_less_than_a_grain, NULL), 0);
+    pthread_join(thread, &data);
+    mem_watch(mem_in(MEM_DATA) - 1, 1000);
+    assert_true(mem_is_tight());
+    mem_free(data);
     mem_watch(INT64_MAX, MEM_GRAIN_MAX);
 }
 
@@ -110,6 +129,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_blob_is_data_only_while_it_is_kept),
         cmocka_unit_test(only_data_makes_memory_tight),
+        cmocka_unit_test(a_new_mark_counts_what_idle_threads_hold_back),
         cmocka_unit_test(evacuation_reclaims_spare_slots_and_keeps_records),
         cmocka_unit_test(moving_blocks_gives_sparse_pages_back),
     };
