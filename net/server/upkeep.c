@@ -6,7 +6,7 @@
 #include "core/memory/spares.h"
 #include "net/connection/connection.h"
 #include "net/server/client_budget.h"
-#include "store/memory/repack.h"
+#include "store/memory/budget.h"
 #include "store/pubsub/listener.h"
 
 enum { TICKS_PER_SECOND = 2, TICK_US = 1000000 / TICKS_PER_SECOND };
@@ -48,7 +48,7 @@ static void on_tick(struct timer *timer) {
     if (times_out) close_idle_connections(worker);
     if (busy || times_out) start_ticking(worker);
     mem_note_peak();
-    repack_if_wasteful();
+    budget_inspect();
     client_budget_check();
     if (busy) return;
     loop_rest(worker->loop);

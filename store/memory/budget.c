@@ -109,6 +109,12 @@ void budget_review(struct shard *shard, int64_t now_ms) {
         react(now_ms);
 }
 
+void budget_inspect(void) {
+    mem_publish_all();
+    if (mem_is_tight() && may_evict()) evict_soon(order_time_ms());
+    repack_if_wasteful();
+}
+
 bool budget_make_room(struct call *c) {
     if (!(c->command->flags & CMD_DENYOOM) || c->caller->replays) return true;
     if (policy.ranking != RANK_NOTHING && !c->gave_up_evicting && !is_suspended()) {
@@ -141,6 +147,7 @@ static void watch_limit(void) {
 bool budget_apply(struct buf *why) {
     (void)why;
     watch_limit();
+    if (budget_is_strained(0)) repack_expect_free_pages();
     react(order_time_ms());
     return true;
 }

@@ -27,6 +27,9 @@ bool budget_refuses(void);
  */
 bool budget_could_hold(const struct call *c, uint64_t bytes);
 
+/* Now and then, from a thread that was busy: memory also grows and empties where no shard reviews it. */
+void budget_inspect(void);
+
 /* The engine's side. Before a whole command, if mem_is_tight(): false means that it must be refused. */
 bool budget_make_room(struct call *c);
 /* After a run of ops, with the shard still in hand. */

@@ -30,14 +30,30 @@ static atomic_int shards_left;
 static atomic_bool asked_again;
 static atomic_size_t moved_bytes;
 static atomic_size_t settled_holes; /* What moving cannot reclaim. */
+static atomic_size_t holes_at_survey, allocated_at_survey;
 static _Atomic int64_t checked_at_us, eager_until_us;
 
 static void work_on_heap(struct signal *signal);
 
+static size_t allocated_bytes(void) { return mem_used() + mem_in(MEM_SPARE); }
+
+static void prepare_survey(void) {
+    atomic_store(&allocated_at_survey, allocated_bytes());
+    atomic_store(&holes_at_survey, holes_size());
+    holes_reset_survey();
+}
+
+/* A round that moved little says nothing of what was freed after its survey. */
+static void settle(void) {
+    size_t holes = holes_size(), then = atomic_load(&allocated_at_survey), now = allocated_bytes();
+    size_t freed_since = then - MIN(then, now), surveyed = atomic_load(&holes_at_survey);
+    atomic_store(&settled_holes, MIN(holes - MIN(holes, freed_since), surveyed));
+}
+
 static void begin(enum stage next) {
     atomic_store(&stage, next);
     atomic_store(&shards_left, shard_count);
-    if (next == STAGE_SURVEY) holes_reset_survey();
+    if (next == STAGE_SURVEY) prepare_survey();
     for (int i = 0; i < shard_count; i++) {
         if (next == STAGE_SURVEY || next == STAGE_COLLECT) {
             ledgers[i].heap_work.run = work_on_heap;
@@ -49,9 +65,13 @@ static void begin(enum stage next) {
     }
 }
 
-static bool try_to_begin(enum stage first) {
+void repack_expect_free_pages(void) {
     atomic_store(&eager_until_us, clock_monotonic_us() + EAGER_US);
     holes_return_eagerly(true);
+}
+
+static bool try_to_begin(enum stage first) {
+    repack_expect_free_pages();
     if (!atomic_compare_exchange_strong(&stage, &(enum stage){STAGE_NONE}, first)) return false;
     begin(first);
     return true;
@@ -65,8 +85,7 @@ void repack_soon(void) {
 static void finish_stage(void) {
     if (atomic_fetch_sub(&shards_left, 1) > 1) return;
     if (stage != STAGE_COLLECT) return begin(stage + 1);
-    if (atomic_exchange(&moved_bytes, 0) < budget_waste_allowed() / 16)
-        atomic_store(&settled_holes, holes_size());
+    if (atomic_exchange(&moved_bytes, 0) < budget_waste_allowed() / 16) settle();
     atomic_store(&stage, STAGE_NONE);
     if (atomic_load(&asked_again)) repack_soon();
 }
@@ -106,7 +125,7 @@ void repack_if_wasteful(void) {
     if (urgent) holes_stop_huge_pages();
     if (urgent || holes - settled > MAX(mem_used() / IDLE_HOLES_SHARE, (size_t)IDLE_HOLES_BYTES_MIN))
         try_to_begin(STAGE_SURVEY);
-    else if (now_us > atomic_load(&eager_until_us))
+    else if (now_us > atomic_load(&eager_until_us) && !budget_is_strained(mem_in(MEM_SPARE)))
         holes_return_eagerly(false);
 }
 

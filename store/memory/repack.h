@@ -13,3 +13,6 @@ bool repack_is_running(void);
 /* With the shard in hand: does its part, if it has one, until the monotonic time end_us at most. True if
  * there is more to do at once. */
 bool repack_work(struct call *c, int64_t end_us);
+/* Pages that are freed in the next moments go straight back to the system. The allocator has no call that
+ * returns those which it has already decided to keep. */
+void repack_expect_free_pages(void);
