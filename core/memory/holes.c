@@ -20,7 +20,7 @@ size_t holes_size(void) {
 static bool must_leave(const void *block) { return block != NULL; }
 static bool must_avoid(const void *block) { return block == NULL; }
 void holes_reset_survey(void) {}
-void holes_survey(void) {}
+bool holes_survey_some(struct survey **survey) { return !*survey; }
 void holes_return_eagerly(bool eagerly) { (void)eagerly; }
 void holes_use_huge_pages(size_t heap_bytes) { (void)heap_bytes; }
 void holes_note_growth(void) {}
@@ -33,6 +33,9 @@ enum {
     SLICES = 1 << 22,
     SIZE_CLASSES = 128,
     LEVELS = 16, /* Of fullness. */
+    /* Full pages are visited last, but for a few of each size. So many in a row mean that no others follow.
+     */
+    FULL_IN_A_ROW_MAX = 4 * SIZE_CLASSES,
     KEPT_MS = 10000,
     ARENA_ALIGNMENT = 64 << 20,
     HUGE_FROM_BYTES = 8 << 20,
@@ -82,6 +85,7 @@ struct survey {
         size_t blocks[LEVELS]; /* In the pages of each level. Then, how many of those are to be given up. */
     } by_class[SIZE_CLASSES];
     bool marking;
+    size_t full_in_a_row;
 };
 
 static bool visit_page(const mi_heap_t *heap, const mi_heap_area_t *page, void *block, size_t size,
@@ -89,7 +93,8 @@ static bool visit_page(const mi_heap_t *heap, const mi_heap_area_t *page, void *
     (void)heap, (void)block;
     struct survey *survey = context;
     size_t blocks = page->committed / size;
-    if (page->used >= blocks) return true;
+    if (page->used >= blocks) return ++survey->full_in_a_row < FULL_IN_A_ROW_MAX;
+    survey->full_in_a_row = 0;
     uint8_t size_class = size_class_of(size);
     size_t *level = &survey->by_class[size_class].blocks[page->used * LEVELS / blocks];
     if (!survey->marking) {
@@ -104,19 +109,33 @@ static bool visit_page(const mi_heap_t *heap, const mi_heap_area_t *page, void *
     return true;
 }
 
-void holes_survey(void) {
-    struct survey survey = {0};
-    mi_collect(false);
-    mi_heap_visit_blocks(mi_heap_get_default(), false, visit_page, &survey);
+static void choose_sparsest(struct survey *survey) {
     for (int i = 0; i < SIZE_CLASSES; i++) {
-        size_t left = survey.by_class[i].free_blocks;
-        for (size_t *level = survey.by_class[i].blocks; level < survey.by_class[i].blocks + LEVELS; level++) {
+        size_t left = survey->by_class[i].free_blocks, *levels = survey->by_class[i].blocks;
+        for (size_t *level = levels; level < levels + LEVELS; level++) {
             *level = MIN(*level, left);
             left -= *level;
         }
     }
-    survey.marking = true;
-    mi_heap_visit_blocks(mi_heap_get_default(), false, visit_page, &survey);
+}
+
+bool holes_survey_some(struct survey **survey) {
+    struct survey *own = *survey;
+    if (!own) {
+        mi_collect(false);
+        *survey = memset(mem_realloc_buffer(NULL, sizeof *own), 0, sizeof *own);
+        return false;
+    }
+    own->full_in_a_row = 0;
+    mi_heap_visit_blocks(mi_heap_get_default(), false, visit_page, own);
+    if (!own->marking) {
+        choose_sparsest(own);
+        own->marking = true;
+        return false;
+    }
+    mem_free_buffer(own);
+    *survey = NULL;
+    return true;
 }
 
 void holes_return_eagerly(bool eagerly) { mi_option_set(mi_option_decommit_delay, eagerly ? 0 : KEPT_MS); }

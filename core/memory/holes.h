@@ -11,8 +11,10 @@ size_t holes_size(void);
 
 /* While nothing moves: forgets the last survey. */
 void holes_reset_survey(void);
-/* Marks the calling thread's pages. It takes time in proportion to their number. */
-void holes_survey(void);
+/* Marks the calling thread's pages: call it with a pointer that is NULL at first, until it returns true.
+ * Each call is one walk over the pages' headers, which the allocator cannot divide further. */
+struct survey;
+bool holes_survey_some(struct survey **survey);
 
 /* All zeros to begin with. */
 struct mover {

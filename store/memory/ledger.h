@@ -21,6 +21,9 @@ struct ledger {
     _Alignas(CACHE_LINE) struct counter offer;
     atomic_bool has_repack_work;
     struct signal heap_work;
+    /* The shard's own thread's. */
+    struct timer survey_pause;
+    struct survey *survey;
 
     _Alignas(CACHE_LINE) struct popularity popularity;
     int64_t offered_at_ms;

@@ -17,6 +17,7 @@ enum {
     STEADY_CHECK_INTERVAL_US = 60000000,
     STEADY_WITHIN_BYTES = 1 << 20,
     EAGER_US = 250000,
+    SURVEY_PAUSE_US = 100,
     VALUES_PER_VISIT = 64,
     BYTES_PER_VISIT = 128 << 10,
 };
@@ -90,12 +91,18 @@ static void finish_stage(void) {
     if (atomic_load(&asked_again)) repack_soon();
 }
 
+/* A timer, since a signal would run again before any client is served. */
+static void go_on_surveying(struct timer *pause) {
+    struct ledger *ledger = CONTAINER_OF(pause, struct ledger, survey_pause);
+    if (holes_survey_some(&ledger->survey)) return finish_stage();
+    pause->fire = go_on_surveying;
+    loop_set_timer(shards[ledger - ledgers].loop, pause, clock_monotonic_us() + SURVEY_PAUSE_US);
+}
+
 static void work_on_heap(struct signal *signal) {
-    (void)signal;
     if (stage == STAGE_SURVEY)
-        holes_survey();
-    else
-        mem_collect();
+        return go_on_surveying(&CONTAINER_OF(signal, struct ledger, heap_work)->survey_pause);
+    mem_collect();
     finish_stage();
 }
 

@@ -109,7 +109,7 @@ static void moving_blocks_gives_sparse_pages_back(void **state) {
 
     struct mover mover = {0};
     holes_reset_survey();
-    holes_survey();
+    for (struct survey *survey = NULL; !holes_survey_some(&survey);) continue;
     for (uint32_t i = 0; i < BLOCKS; i += 4) blocks[i] = mover_move(&mover, blocks[i]);
     while (!mover_finish_some(&mover)) continue;
     mem_collect();
