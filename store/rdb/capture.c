@@ -3,7 +3,7 @@
  * A list or a stream lends its nodes, and copies those that it changes. Anything else may be written in any
  * order, so a piece that is about to change is written out of turn and marked. */
 #include "store/rdb/module.h"
-#include "store/rdb/put_value.h"
+#include "store/rdb/stream_state.h"
 #include "store/types/hash/large.h"
 #include "store/types/list/node.h"
 #include "store/types/set/set.h"
@@ -36,8 +36,7 @@ struct rdb_capture {
     struct stream_node *stream_nodes;
     size_t node_count, next_node;
     struct buf scratch;
-    struct output state; /* What follows a stream's nodes. */
-    size_t state_written;
+    struct stream_state *stream_state;
 };
 
 /* True if it had no mark. */
@@ -210,23 +209,22 @@ static bool step_stream(struct rdb_capture *capture) {
         log_return_node(node);
         return true;
     }
-    size_t len = MIN(capture->state.len - capture->state_written, (size_t)SLICE_WORK);
-    output_raw(capture->writer->out, (struct str){capture->state.bytes + capture->state_written, len});
-    capture->state_written += len;
-    capture->work += len;
-    return len;
+    capture->work += SLICE_WORK / 4;
+    return !stream_state_write_some(capture->stream_state, capture->writer);
 }
 
-/* Groups and producers are set aside at once, at a cost that grows with their pending entries. */
 static void begin_stream(struct rdb_capture *capture, struct stream *stream, enum rdb_type type) {
     capture->step = step_stream;
     capture->node_count = log_node_count(&stream->log);
     capture->stream_nodes = log_lend_nodes(&stream->log);
-    rdb_put_stream_state(&(struct rdb_writer){.out = &capture->state}, stream, type);
+    capture->stream_state = stream_state_capture(stream, type);
 }
 
 static bool stream_is_large(const struct stream *stream) {
     size_t work = 0;
+    struct id_cursor groups;
+    ID_TREE_EACH (struct name_slot, slot, &stream->groups, STREAM_ID_MIN, &groups)
+        work += ((const struct group *)slot->record)->pending.count * 2 * ELEMENT_WORK;
     struct log_cursor cursor;
     for (log_seek(&stream->log, STREAM_ID_MIN, &cursor); cursor.node && work <= LARGE_WORK;
          log_next_node(&cursor))
@@ -282,7 +280,6 @@ bool rdb_capture_some(struct rdb_capture *capture) {
     mem_free(capture->list_nodes);
     mem_free(capture->stream_nodes);
     buf_free(&capture->scratch);
-    output_free(&capture->state);
     mem_free(capture);
     return true;
 }

@@ -105,7 +105,7 @@ static void put_stream(struct rdb_writer *writer, const struct stream *stream, e
     for (log_seek(&stream->log, STREAM_ID_MIN, &cursor); cursor.node; log_next_node(&cursor))
         rdb_put_stream_node(writer, cursor.node, &scratch);
     buf_free(&scratch);
-    rdb_put_stream_state(writer, stream, type);
+    rdb_put_stream_state(writer, stream, type, NULL);
 }
 
 static inline enum rdb_type choose_type(struct rdb_writer *writer, const struct entry *entry) {

@@ -1,6 +1,6 @@
 /* A stream as Redis lays it out: a listpack for each node, then counters, groups and producers. */
 #include "store/commands/stream/shared.h"
-#include "store/rdb/put_value.h"
+#include "store/rdb/stream_state.h"
 
 enum { ELEMENT_OVERHEAD_MAX = 16 };
 
@@ -70,7 +70,7 @@ static void add_entry(struct listpack *lp, struct stream_entry *entry, struct st
     add_number(lp, (int64_t)(lp->count - before));
 }
 
-static void put_raw_id(struct rdb_writer *writer, struct stream_id id) {
+void rdb_put_raw_id(struct rdb_writer *writer, struct stream_id id) {
     rdb_put_int64(writer, (int64_t)__builtin_bswap64(id.ms));
     rdb_put_int64(writer, (int64_t)__builtin_bswap64(id.seq));
 }
@@ -107,45 +107,56 @@ void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *no
     memcpy(scratch->ptr, &header, LISTPACK_HEADER_LEN);
 
     rdb_put_length(writer, RDB_STREAM_ID_LEN);
-    put_raw_id(writer, node->first_id);
+    rdb_put_raw_id(writer, node->first_id);
     rdb_put_string(writer, buf_str(scratch));
 }
 
-static void put_consumer(struct rdb_writer *writer, const struct consumer *consumer, enum rdb_type type) {
+static void put_consumer(struct rdb_writer *writer, const struct consumer *consumer, enum rdb_type type, struct stream_state *later) {
     rdb_put_string(writer, consumer->name);
     rdb_put_int64(writer, consumer->seen_ms);
     if (type >= RDB_STREAM_WITH_ACTIVE_TIMES) rdb_put_int64(writer, consumer->active_ms);
     rdb_put_length(writer, consumer->pending.count);
+    if (later && consumer->pending.count) return stream_state_defer_owner(later, consumer);
     struct id_cursor cursor;
-    ID_TREE_EACH (struct stream_id, id, &consumer->pending, STREAM_ID_MIN, &cursor) put_raw_id(writer, *id);
+    ID_TREE_EACH (struct stream_id, id, &consumer->pending, STREAM_ID_MIN, &cursor) rdb_put_raw_id(writer, *id);
 }
 
-static void put_released(struct rdb_writer *writer, struct group *group) {
+static void put_released(struct rdb_writer *writer, struct group *group, struct stream_state *later) {
     size_t left = group->released;
     rdb_put_length(writer, left);
     if (!left) return;
+    if (later) return stream_state_defer_owner(later, NULL);
     struct id_cursor cursor;
     ID_TREE_EACH (struct waiting, waiting, group_by_age(group), STREAM_ID_MIN, &cursor) {
-        put_raw_id(writer, waiting->id);
+        rdb_put_raw_id(writer, waiting->id);
         if (!--left) return;
     }
 }
 
-static void put_group(struct rdb_writer *writer, struct group *group, enum rdb_type type) {
+void rdb_put_pending(struct rdb_writer *writer, const struct pending *pending) {
+    rdb_put_raw_id(writer, pending->id);
+    rdb_put_int64(writer, pending->delivered_ms);
+    rdb_put_length(writer, (uint64_t)pending->deliveries);
+}
+
+static void put_all_pending(struct rdb_writer *writer, struct group *group, struct stream_state *later) {
+    rdb_put_length(writer, group_pending_count(group));
+    if (!group_pending_count(group)) return;
+    if (later) return stream_state_defer_group(later, group);
+    struct id_cursor cursor;
+    GROUP_EACH_PENDING (pending, group, STREAM_ID_MIN, &cursor) rdb_put_pending(writer, pending);
+}
+
+static void put_group(struct rdb_writer *writer, struct group *group, enum rdb_type type, struct stream_state *later) {
     rdb_put_string(writer, group->name);
     put_id(writer, group->last_id);
     rdb_put_length(writer, (uint64_t)group->entries_read);
-    rdb_put_length(writer, group->pending.count);
+    put_all_pending(writer, group, later);
     struct id_cursor cursor;
-    ID_TREE_EACH (struct pending, pending, &group->pending, STREAM_ID_MIN, &cursor) {
-        put_raw_id(writer, pending->id);
-        rdb_put_int64(writer, pending->delivered_ms);
-        rdb_put_length(writer, (uint64_t)pending->deliveries);
-    }
     rdb_put_length(writer, group->consumers.count);
     ID_TREE_EACH (struct name_slot, slot, &group->consumers, STREAM_ID_MIN, &cursor)
-        put_consumer(writer, slot->record, type);
-    if (type >= RDB_STREAM_WITH_RELEASES) put_released(writer, group);
+        put_consumer(writer, slot->record, type, later);
+    if (type >= RDB_STREAM_WITH_RELEASES) put_released(writer, group, later);
 }
 
 static void put_producers(struct rdb_writer *writer, const struct producers *producers) {
@@ -163,7 +174,7 @@ static void put_producers(struct rdb_writer *writer, const struct producers *pro
     }
 }
 
-void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type) {
+void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type, struct stream_state *later) {
     rdb_put_length(writer, stream->log.length);
     put_id(writer, stream->last_id);
     put_id(writer, stream->log.first_id);
@@ -172,7 +183,7 @@ void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream
     rdb_put_length(writer, stream->groups.count);
     struct id_cursor cursor;
     ID_TREE_EACH (struct name_slot, slot, &stream->groups, STREAM_ID_MIN, &cursor)
-        put_group(writer, slot->record, type);
+        put_group(writer, slot->record, type, later);
     if (type < RDB_STREAM_WITH_PRODUCERS) return;
     rdb_put_length(writer, stream->message_limits.duration_s);
     rdb_put_length(writer, stream->message_limits.per_producer);

@@ -17,5 +17,9 @@ void rdb_put_scored(struct rdb_writer *writer, struct zset_item item);
 /* The oldest type that holds it. This raises the version to match. */
 enum rdb_type rdb_choose_stream_type(struct rdb_writer *writer, const struct stream *stream);
 void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *node, struct buf *scratch);
-/* Everything after the last node. */
-void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type);
+/* Everything after the last node. If `later` is given, the lists of pending entries are left to it. */
+struct stream_state;
+void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type,
+                          struct stream_state *later);
+void rdb_put_raw_id(struct rdb_writer *writer, struct stream_id id);
+void rdb_put_pending(struct rdb_writer *writer, const struct pending *pending);

@@ -125,6 +125,26 @@ static void write_stream(void **value, bool grows) {
     }
 }
 
+/* A stream with no entries but pending ones, in two groups whose consumers come and go. */
+static void write_pending(void **value, bool grows) {
+    if (!*value) *value = stream_new((struct message_limits){100, 100});
+    struct stream *stream = *value;
+    struct str group_name = below(5) ? STR("g") : STR("h"), owner_name = {&"abcd"[below(4)], 1};
+    struct group *group = names_find(&stream->groups, group_name);
+    if (!group) group = group_add(&stream->groups, group_name, STREAM_ID_MIN, 0);
+    struct consumer *owner = names_find(&group->consumers, owner_name);
+    if (!owner) owner = group_add_consumer(group, owner_name, 1);
+    struct stream_id id = {below(2 * (size_t)ELEMENTS), 0};
+    size_t action = below(3000);
+    if (action < 2 && (!grows || *owner_name.ptr == 'a')) return stream_remove_consumer(stream, group, owner);
+    if (!grows && action == 2) return stream_destroy_group(stream, group);
+    if (!grows && action < 20) return stream_tidy(stream, 1);
+    if (!grows && action < 1200)
+        group_acknowledge(group, id);
+    else
+        group_assign(group, id, below(9) ? owner : NULL, (int64_t)below(50), (int64_t)below(500));
+}
+
 static uint64_t digest_item(struct packed_item item, uint64_t salt) {
     return (hash_bytes(PACKED_STR(item)) ^ salt) * 0x9e3779b97f4a7c15U;
 }
@@ -186,7 +206,7 @@ static void check_round(enum value_kind kind, void (*write)(void **, bool), size
     for (int i = 0; i < ELEMENTS; i++) write(&value, true);
     draws = start;
     for (int i = 0; i < ELEMENTS; i++) write(&twin, true);
-    uint64_t before = digest(kind, value);
+    uint64_t before = digest(kind, twin); /* Writing a value may tidy it. */
 
     struct output out = {0};
     struct rdb_writer writer = {.out = &out};
@@ -226,6 +246,7 @@ CAPTURE_TEST(set, KIND_SET)
 CAPTURE_TEST(hash, KIND_HASH)
 CAPTURE_TEST(zset, KIND_ZSET)
 CAPTURE_TEST(stream, KIND_STREAM)
+CAPTURE_TEST(pending, KIND_STREAM)
 
 int main(void) {
     /* The compressor need not give the same bytes twice. */
@@ -233,7 +254,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(list_is_written_as_it_was),   cmocka_unit_test(set_is_written_as_it_was),
         cmocka_unit_test(hash_is_written_as_it_was),   cmocka_unit_test(zset_is_written_as_it_was),
-        cmocka_unit_test(stream_is_written_as_it_was),
+        cmocka_unit_test(stream_is_written_as_it_was), cmocka_unit_test(pending_is_written_as_it_was),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);
 }

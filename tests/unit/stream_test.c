@@ -190,6 +190,36 @@ static void large_parts_are_freed_in_slices(void **state) {
     assert_int_equal(mem_used(), used);
 }
 
+static void a_removed_consumer_is_unseen_while_it_is_purged_in_slices(void **state) {
+    (void)state;
+    enum { IDS = 30000 };
+    size_t used = mem_used();
+    struct stream *stream = stream_new(usual_messages);
+    struct group *group = group_add(&stream->groups, STR("g"), STREAM_ID_MIN, 0);
+    struct consumer *stays = group_add_consumer(group, STR("stays"), 1), *goes = group_add_consumer(group, STR("goes"), 1);
+    for (uint64_t i = 0; i < IDS; i++) group_assign(group, (struct stream_id){i, 0}, i % 3 == 1 ? stays : goes, 1, 1);
+    stream_remove_consumer(stream, group, goes);
+    assert_in_range(group->pending.count, IDS - 1000, IDS);
+
+    assert_int_equal(group_pending_count(group), IDS / 3);
+    assert_int_equal(group_last_pending(group)->id.ms, IDS - 2);
+    struct id_cursor cursor;
+    size_t seen = 0;
+    GROUP_EACH_PENDING (pending, group, STREAM_ID_MIN, &cursor) assert_int_equal(pending->id.ms, 3 * seen++ + 1);
+    assert_int_equal(seen, IDS / 3);
+    assert_null(group_find_pending(group, (struct stream_id){9000, 0}));
+    assert_false(group_acknowledge(group, (struct stream_id){9000, 0}));
+    group_assign(group, (struct stream_id){9003, 0}, stays, 2, 1);
+    assert_int_equal(group_pending_count(group), IDS / 3 + 1);
+
+    assert_in_range(tidy(stream, 1), 10, 100);
+    assert_int_equal(group->pending.count, IDS / 3 + 1);
+    assert_int_equal(group_pending_count(group), IDS / 3 + 1);
+    stream_remove_consumer(stream, group, stays);
+    free_stream(stream);
+    assert_int_equal(mem_used(), used);
+}
+
 static void a_short_capped_stream_stays_small(void **state) {
     (void)state;
     struct stream *stream = long_stream(5);
@@ -281,6 +311,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_agree_with_an_array),
         cmocka_unit_test(large_parts_are_freed_in_slices),
+        cmocka_unit_test(a_removed_consumer_is_unseen_while_it_is_purged_in_slices),
         cmocka_unit_test(a_short_capped_stream_stays_small),
         cmocka_unit_test(trimmed_ids_can_be_used_again),
         cmocka_unit_test(pending_entries_wait_in_order_of_age),

@@ -146,15 +146,15 @@ static void cmd_xautoclaim(struct call *c) {
     VEC(struct stream_id) abandoned = {0};
     size_t mark = reply_mark(c), taken = 0;
     struct id_cursor cursor;
-    const struct pending *pending = id_tree_seek(&found.group->pending, start, &cursor);
+    const struct pending *pending = group_seek_pending(found.group, start, &cursor);
     for (int64_t looks = count * AUTOCLAIM_LOOKS_PER_COUNT;
          pending && looks && taken + abandoned.count < (size_t)count && !reply_overflowed(c); looks--) {
         struct stream_id id = pending->id;
         enum claim_result result = claim_one(&delivery, &claim, id, pending);
         taken += result == CLAIM_TAKEN;
         if (result == CLAIM_ABANDONED) *VEC_PUSH(&abandoned) = id;
-        pending = result == CLAIM_ABANDONED ? id_tree_seek(&found.group->pending, id, &cursor)
-                                            : id_cursor_next(&cursor);
+        pending = result == CLAIM_ABANDONED ? group_seek_pending(found.group, id, &cursor)
+                                            : group_next_pending(found.group, &cursor);
     }
     reply_autoclaim_head(c, mark, pending ? pending->id : STREAM_ID_MIN, taken);
     reply_array(c, abandoned.count);

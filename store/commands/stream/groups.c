@@ -125,11 +125,12 @@ static void cmd_xgroup_delconsumer(struct call *c) {
     struct consumer *consumer = names_find(&found.group->consumers, c->argv[4]);
     if (!consumer) return reply_int(c, 0);
     reply_int(c, (int64_t)consumer->pending.count);
-    group_remove_consumer(found.group, consumer);
+    stream_remove_consumer(found.stream, found.group, consumer);
+    schedule_tidying(&found);
     effect_changed_quietly(&found.key, EVENT_STREAM, "xgroup-delconsumer");
 }
 COMMAND(xgroup_delconsumer, .name = "xgroup|delconsumer", .handler = cmd_xgroup_delconsumer, .arity = 5,
         .flags = CMD_WRITE, .acl = ACL_STREAM, .keys = {KEY_AT(2, KEY_RW | KEY_DELETE)},
         .prefetch = prefetch_consumers, .prefetch_type = KIND_STREAM,
-        .docs = {"stream", "5.0.0", "O(M log N) for its M pending entries", "key group consumer",
+        .docs = {"stream", "5.0.0", "O(1), as its pending entries are freed afterwards", "key group consumer",
                  "Remove a consumer from a group, and its pending entries with it."});

@@ -39,19 +39,17 @@ static void fields_of_position(struct call *c, const struct stream *stream, cons
     field_int_if(c, "lag", lag_known, lag);
 }
 
-/* `ids` is the group's pending entries or one consumer's. */
-static void field_pending(struct call *c, const struct group *group, const struct id_tree *ids, size_t most) {
-    bool of_group = ids == &group->pending;
-    size_t left = MIN(ids->count, most);
+/* One consumer's, or the whole group's if `owner` is NULL. */
+static void field_pending(struct call *c, const struct group *group, const struct consumer *owner, size_t most) {
+    size_t left = MIN(owner ? owner->pending.count : group_pending_count(group), most);
     field_name(c, "pending");
     reply_array(c, left);
     struct id_cursor cursor;
-    ID_TREE_EACH (struct stream_id, id, ids, STREAM_ID_MIN, &cursor) {
+    GROUP_EACH_OWNED (pending, group, owner, STREAM_ID_MIN, &cursor) {
         if (!left--) break;
-        const struct pending *pending = group_find_pending(group, *id);
-        reply_array(c, of_group ? 4 : 3);
-        reply_id(c, *id);
-        if (of_group) reply_bulk(c, pending_owner_name(pending));
+        reply_array(c, owner ? 3 : 4);
+        reply_id(c, pending->id);
+        if (!owner) reply_bulk(c, pending_owner_name(pending));
         reply_int(c, pending->delivered_ms);
         reply_int(c, pending->deliveries);
     }
@@ -61,9 +59,9 @@ static void reply_full_group(struct call *c, const struct stream *stream, const 
                              size_t most) {
     begin_named(c, group->name, 8);
     fields_of_position(c, stream, group);
-    field_count(c, "pel-count", group->pending.count);
+    field_count(c, "pel-count", group_pending_count(group));
     field_count(c, "nacked-count", group->released);
-    field_pending(c, group, &group->pending, most);
+    field_pending(c, group, NULL, most);
     field_name(c, "consumers");
     reply_array(c, group->consumers.count);
     void **consumers = sorted_records(c, &group->consumers);
@@ -73,7 +71,7 @@ static void reply_full_group(struct call *c, const struct stream *stream, const 
         field_int(c, "seen-time", consumer->seen_ms);
         field_int(c, "active-time", consumer->active_ms);
         field_count(c, "pel-count", consumer->pending.count);
-        field_pending(c, group, &consumer->pending, most);
+        field_pending(c, group, consumer, most);
     }
 }
 
@@ -157,7 +155,7 @@ static void cmd_xinfo_groups(struct call *c) {
         const struct group *group = groups[i];
         begin_named(c, group->name, 6);
         field_count(c, "consumers", group->consumers.count);
-        field_count(c, "pending", group->pending.count);
+        field_count(c, "pending", group_pending_count(group));
         fields_of_position(c, found.stream, group);
     }
 }

@@ -22,15 +22,15 @@ static bool parse_query(struct call *c, struct pending_query *query) {
 
 static void reply_summary(struct call *c, const struct group *group) {
     reply_array(c, 4);
-    reply_int(c, (int64_t)group->pending.count);
-    if (!group->pending.count) {
+    reply_int(c, (int64_t)group_pending_count(group));
+    if (!group_pending_count(group)) {
         reply_null(c);
         reply_null(c);
         reply_null_array(c);
         return;
     }
-    reply_id(c, ((const struct pending *)id_tree_first(&group->pending))->id);
-    reply_id(c, ((const struct pending *)id_tree_last(&group->pending))->id);
+    reply_id(c, group_seek_pending(group, STREAM_ID_MIN, &(struct id_cursor){0})->id);
+    reply_id(c, group_last_pending(group)->id);
     void **consumers = sorted_records(c, &group->consumers);
     size_t mark = reply_mark(c), busy = 0;
     for (size_t i = 0; i < group->consumers.count; i++) {
@@ -53,14 +53,12 @@ static void reply_matches(struct call *c, const struct group *group, const struc
     size_t mark = reply_mark(c);
     int64_t sent = 0;
     struct id_cursor cursor;
-    ID_TREE_EACH (struct stream_id, id, consumer ? &consumer->pending : &group->pending, query->start,
+    GROUP_EACH_OWNED (pending, group, consumer, query->start,
                   &cursor) {
-        if (sent >= query->count || id_less(query->end, *id) || reply_overflowed(c)) break;
-        const struct pending *pending =
-            consumer ? group_find_pending(group, *id) : (const struct pending *)id;
+        if (sent >= query->count || id_less(query->end, pending->id) || reply_overflowed(c)) break;
         if (!pending_idle_for(pending, query->min_idle_ms, c->now_ms)) continue;
         reply_array(c, 4);
-        reply_id(c, *id);
+        reply_id(c, pending->id);
         reply_bulk(c, pending_owner_name(pending));
         reply_int(c, pending->owner ? MAX(c->now_ms - pending->delivered_ms, 0) : -1);
         reply_int(c, pending->deliveries);

@@ -9,6 +9,8 @@ struct consumer {
     struct str name;
     struct id_tree pending; /* Of struct stream_id. */
     int64_t seen_ms, active_ms;
+    bool has_departed; /* It is deleted, and so are its entries, which wait for group_purge_some(). */
+    struct consumer *next_departed;
 };
 
 struct pending {
@@ -29,12 +31,16 @@ struct group {
     struct stream_id last_id;
     int64_t entries_read;
     struct id_tree consumers; /* Names. */
-    struct id_tree pending;   /* Of struct pending. */
+    struct id_tree pending;   /* Of struct pending. Read it through the functions below. */
     struct id_tree by_age;    /* Of struct waiting. Kept only once group_by_age() has asked for it. */
     bool tracks_age;
     size_t released;
     uint64_t turns;
-    struct group *next_destroyed;
+    struct consumer *departed;
+    size_t departed_entries;
+    struct pending_view *view;
+    bool awaits_purge;
+    struct group *next; /* Among its stream's groups that await a purge, or that are destroyed. */
 };
 
 /* The name is not among `groups`. */
@@ -45,8 +51,10 @@ void group_copy(struct id_tree *groups, const struct group *group);
 bool group_empty_some(void *group, int *budget);
 
 struct consumer *group_add_consumer(struct group *group, struct str name, int64_t now_ms);
-/* Its pending entries go with it. */
+/* Its pending entries go with it, but stay in memory, unseen, until they are purged. */
 void group_remove_consumer(struct group *group, struct consumer *consumer);
+/* Works while *budget lasts. True once no departed consumer is left. */
+bool group_purge_some(struct group *group, int *budget);
 
 /* Makes the entry pending, whether or not it was, as the latest of its millisecond. No owner releases it.
  * A loader calls this too, for released entries in the order of their release. */
@@ -54,12 +62,41 @@ void group_assign(struct group *group, struct stream_id id, struct consumer *own
                   int64_t deliveries);
 /* False if it was not pending. */
 bool group_acknowledge(struct group *group, struct stream_id id);
-/* The pending entries as struct waiting: the released ones first, then from the longest idle on. */
+/* The pending entries as struct waiting: the released ones first, then from the longest idle on. It finishes any purge. */
 const struct id_tree *group_by_age(struct group *group);
 
-static inline const struct pending *group_find_pending(const struct group *group, struct stream_id id) {
-    return id_tree_find(&group->pending, id);
+static inline size_t group_pending_count(const struct group *group) {
+    return group->pending.count - group->departed_entries;
 }
+
+static inline bool group_hides(const struct group *group, const struct pending *pending) {
+    return UNLIKELY(group->departed) && pending && pending->owner && pending->owner->has_departed;
+}
+
+/* These four return NULL if there is none. */
+static inline const struct pending *group_find_pending(const struct group *group, struct stream_id id) {
+    const struct pending *pending = id_tree_find(&group->pending, id);
+    return group_hides(group, pending) ? NULL : pending;
+}
+
+static inline const struct pending *group_next_pending(const struct group *group, struct id_cursor *cursor) {
+    const struct pending *pending = id_cursor_next(cursor);
+    while (group_hides(group, pending)) pending = id_cursor_next(cursor);
+    return pending;
+}
+
+const struct pending *group_seek_pending(const struct group *group, struct stream_id from, struct id_cursor *cursor);
+const struct pending *group_last_pending(const struct group *group);
+
+#define GROUP_EACH_PENDING(item, group, from, cursor) \
+    for (const struct pending *(item) = group_seek_pending(group, from, cursor); (item); (item) = group_next_pending(group, cursor))
+
+/* The same over one consumer's entries, or over all if `owner` is NULL. */
+const struct pending *group_seek_owned(const struct group *group, const struct consumer *owner, struct stream_id from, struct id_cursor *cursor);
+const struct pending *group_next_owned(const struct group *group, const struct consumer *owner, struct id_cursor *cursor);
+
+#define GROUP_EACH_OWNED(item, group, owner, from, cursor) \
+    for (const struct pending *(item) = group_seek_owned(group, owner, from, cursor); (item); (item) = group_next_owned(group, owner, cursor))
 
 static inline bool pending_idle_for(const struct pending *pending, int64_t min_idle_ms, int64_t now_ms) {
     return !pending->owner || !min_idle_ms || now_ms - pending->delivered_ms >= min_idle_ms;

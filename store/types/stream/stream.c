@@ -14,7 +14,7 @@ struct stream *stream_new(struct message_limits limits) {
 
 struct stream *stream_copy(const struct stream *stream) {
     struct stream *copy = mem_dup(stream, sizeof *stream);
-    copy->destroyed_groups = NULL;
+    copy->destroyed_groups = copy->groups_to_purge = NULL;
     copy->discarded_producers = NULL;
     copy->groups = NAMES_EMPTY;
     log_copy(&copy->log, &stream->log);
@@ -28,7 +28,7 @@ struct stream *stream_copy(const struct stream *stream) {
 static bool free_leftovers(struct stream *stream, int *budget) {
     for (struct group *group; (group = stream->destroyed_groups); --*budget) {
         if (*budget <= 0 || !group_empty_some(group, budget)) return false;
-        stream->destroyed_groups = group->next_destroyed;
+        stream->destroyed_groups = group->next;
         mem_free(group);
     }
     while (stream->discarded_producers) {
@@ -37,6 +37,13 @@ static bool free_leftovers(struct stream *stream, int *budget) {
         stream->discarded_producers = next;
     }
     return true;
+}
+
+static void purge_groups(struct stream *stream, int *budget) {
+    for (struct group *group; (group = stream->groups_to_purge) && group_purge_some(group, budget);) {
+        group->awaits_purge = false;
+        stream->groups_to_purge = group->next;
+    }
 }
 
 static size_t items_bytes(const struct id_tree *tree) { return tree->count * tree->item_size; }
@@ -84,7 +91,7 @@ bool stream_free_some(struct stream *stream) {
 }
 
 int64_t stream_next_tidy_ms(const struct stream *stream) {
-    if (stream->log.dropped || stream->destroyed_groups || stream->discarded_producers) return 0;
+    if (stream->log.dropped || stream->destroyed_groups || stream->groups_to_purge || stream->discarded_producers) return 0;
     return producers_next_due_ms(stream->producers);
 }
 
@@ -92,6 +99,7 @@ void stream_tidy(struct stream *stream, int64_t now_ms) {
     int budget = SLICE_BUDGET;
     log_free_dropped(&stream->log, &budget);
     free_leftovers(stream, &budget);
+    purge_groups(stream, &budget);
     producers_expire_some(stream->producers, stream->message_limits, now_ms, &budget);
 }
 
@@ -130,9 +138,22 @@ bool stream_delete(struct stream *stream, struct stream_id id) {
     return true;
 }
 
+void stream_remove_consumer(struct stream *stream, struct group *group, struct consumer *consumer) {
+    group_remove_consumer(group, consumer);
+    if (group_purge_some(group, &(int){SLICE_BUDGET}) || group->awaits_purge) return;
+    group->awaits_purge = true;
+    group->next = stream->groups_to_purge;
+    stream->groups_to_purge = group;
+}
+
 void stream_destroy_group(struct stream *stream, struct group *group) {
+    if (group->awaits_purge) {
+        struct group **link = &stream->groups_to_purge;
+        while (*link != group) link = &(*link)->next;
+        *link = group->next;
+    }
     names_remove(&stream->groups, group->name);
-    group->next_destroyed = stream->destroyed_groups;
+    group->next = stream->destroyed_groups;
     stream->destroyed_groups = group;
     free_leftovers(stream, &(int){SLICE_BUDGET});
 }

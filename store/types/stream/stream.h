@@ -19,7 +19,7 @@ struct stream {
     struct message_limits message_limits;
     uint64_t messages_added, messages_repeated;
     /* Waiting for stream_tidy(). */
-    struct group *destroyed_groups;
+    struct group *destroyed_groups, *groups_to_purge;
     struct producers *discarded_producers;
 };
 
@@ -64,6 +64,7 @@ bool stream_is_referenced(const struct stream *stream, struct stream_id id);
 /* Acknowledges it in every group. False if it was pending in none. */
 bool stream_unreference(struct stream *stream, struct stream_id id);
 
+void stream_remove_consumer(struct stream *stream, struct group *group, struct consumer *consumer);
 void stream_destroy_group(struct stream *stream, struct group *group);
 /* The group has been given this entry, the first after its last_id. */
 void stream_advance_group(const struct stream *stream, struct group *group, struct stream_id id);

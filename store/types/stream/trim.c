@@ -14,7 +14,7 @@ static void survey_groups(struct trimming *t) {
     struct id_cursor cursor, place;
     ID_TREE_EACH (struct name_slot, slot, &t->stream->groups, STREAM_ID_MIN, &cursor) {
         const struct group *group = slot->record;
-        const struct pending *first = id_tree_seek(&group->pending, t->stream->log.first_id, &place);
+        const struct pending *first = group_seek_pending(group, t->stream->log.first_id, &place);
         if (first && id_less(first->id, t->unreferenced_below)) t->unreferenced_below = first->id;
         if (t->trim->references == REFERENCES_PROTECT && id_less(group->last_id, t->unread_after))
             t->unread_after = group->last_id;
