@@ -9,7 +9,7 @@ from harness.targets import Figures
 from suites.commands.model import LARGE, TENFOLD, Family, Row, Size
 from support.client import Client  # type: ignore[import]
 
-SHARE_OF_ROUND = 0.25
+SHARE_OF_ROUND = 0.2
 WORK_PER_SECOND = 40_000_000  # More than any server does.
 REQUEST_WORK = 25
 COUNT_MIN = 2000  # Where a request costs less than its row says.
