@@ -65,10 +65,8 @@ static bool read_key(struct rdb_input *in, struct rdb_item *item, struct buf *wh
     const uint8_t *body = in->at;
     if (LIKELY(item->type == RDB_STRING)) {
         rdb_skip_string(in);
-    } else if (rdb_shape_of(item->type).kind) {
+    } else if (rdb_shape_of(item->type).kind || rdb_module_kind(item->type, *in)) {
         rdb_skip_value(in, item->type);
-    } else if (rdb_module_kind(item->type, *in)) {
-        rdb_skip_module(in);
     } else {
         name_key(why, item->name);
         buf_printf(why, " has ");

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/real.h"
+#include "store/rdb/module.h"
 
 static const struct rdb_shape shapes[] = {
     [RDB_STRING] = {KIND_STRING, LAYOUT_LONE},
@@ -93,6 +94,7 @@ static void skip_stream(struct rdb_input *in, int type) {
 
 void rdb_skip_value(struct rdb_input *in, int type) {
     struct rdb_shape shape = rdb_shape_of(type);
+    if (type == RDB_MODULE) return rdb_skip_module(in);
     if (shape.kind == KIND_STREAM) return skip_stream(in, type);
     if (shape.has_earliest) rdb_get_int64(in);
     if (shape.layout != LAYOUT_PLAIN && !shape.in_nodes) return rdb_skip_string(in);
