@@ -65,6 +65,7 @@ enum outcome { WAS_THERE, ADDED, REFUSED };
 
 /* Replies too. */
 static enum outcome add(struct call *c, struct bloom *bloom, struct bloom_hash hash, bool may_grow) {
+    bloom_expect(bloom, hash);
     if (bloom_contains(bloom, hash)) {
         reply_truth(c, false);
         return WAS_THERE;

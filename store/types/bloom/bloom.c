@@ -130,6 +130,15 @@ void bloom_prefetch(const struct bloom *bloom, struct bloom_hash hash) {
         PREFETCH(block_of(bloom, hash, last - back, 0));
 }
 
+/* A fresh page that is read before it is written faults twice. This writes to it, and changes nothing. */
+void bloom_expect(struct bloom *bloom, struct bloom_hash hash) {
+    enum { ITEMS_PER_PIECE = 8 }; /* By then few pages are fresh. */
+    const struct bloom_layer *layer = bloom_last_layer(bloom);
+    if (layer->count >= layer_bytes(layer) / BLOOM_PIECE_BYTES * ITEMS_PER_PIECE) return;
+    for (unsigned probe = 0; probe < layer->geometry.probes; probe++)
+        atomic_fetch_or((_Atomic char *)block_of(bloom, hash, bloom->layer_count - 1, probe), 0);
+}
+
 void bloom_insert(struct bloom *bloom, struct bloom_hash hash) {
     uint32_t index = bloom->layer_count - 1;
     struct bloom_layer *layer = &bloom->layers[index];

@@ -49,6 +49,8 @@ bool bloom_grow(struct bloom *bloom, struct bloom_layer layer);
 struct bloom_hash bloom_hash_of(const struct bloom *bloom, struct str item);
 void bloom_prefetch(const struct bloom *bloom, struct bloom_hash hash);
 bool bloom_contains(const struct bloom *bloom, struct bloom_hash hash);
+/* Optional, before asking after an item in order to insert it. */
+void bloom_expect(struct bloom *bloom, struct bloom_hash hash);
 /* For an item that it does not contain, while it is not full. */
 void bloom_insert(struct bloom *bloom, struct bloom_hash hash);
 
