@@ -10,6 +10,8 @@ typedef uint64_t lanes __attribute__((vector_size(32)));
 /* A tile is what stays in registers while each source is folded into it. */
 enum { TILE_LANES = 4, TILE = TILE_LANES * sizeof(lanes) };
 
+enum { PREFETCH_AHEAD = 2048 }; /* Helps once the bytes outgrow the caches (bench/run: BITCOUNT). */
+
 #define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; i < TILE_LANES; i++)
 
 static ALWAYS_INLINE lanes load_lanes(const char *at) {
@@ -58,8 +60,6 @@ static bool baseline_only;
 void bitmap_use_baseline_for_test(void) { baseline_only = true; }
 
 #if defined(__AVX2__)
-enum { PREFETCH_AHEAD = 2048 }; /* Helps once the bytes outgrow the caches (bench/run: BITCOUNT). */
-
 __attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t count_tiles_avx512(const char *bytes,
                                                                                       size_t len) {
     __m512i totals = _mm512_setzero_si512();
@@ -158,6 +158,7 @@ static ALWAYS_INLINE void combine_tile(enum bitmap_op op, char *out, size_t at, 
     }
     for (size_t source = first_apart; source < count; source++) {
         const char *tile = tile_at(sources[source], at, space);
+        for (size_t line = 0; line < TILE; line += CACHE_LINE) PREFETCH(tile + line + PREFETCH_AHEAD);
         EACH_LANE (i) {
             lanes bits = load_lanes(tile + i * sizeof bits);
             repeated[i] |= folded[i] & bits;

@@ -46,8 +46,17 @@ static void cmd_setrange(struct call *c) {
     if (c->argv[3].len == 0) return reply_int(c, (int64_t)len);
     write_at(&key, len, (uint64_t)offset, c->argv[3], "setrange");
 }
+
+static bool prefetch_offset(struct lookahead *ahead) {
+    const struct blob *blob = ahead->value;
+    int64_t offset;
+    if (parse_int64(ahead->argv[2], &offset) && (uint64_t)offset < blob->len) PREFETCH(blob->bytes + offset);
+    return false;
+}
+
 COMMAND(setrange, .name = "setrange", .handler = cmd_setrange, .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM,
-        .acl = ACL_STRING, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)},
+        .acl = ACL_STRING, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_offset,
+        .prefetch_type = KIND_STRING,
         .docs = {"string", "2.2.0", "O(N) for N bytes written or padded", "key offset:int value",
                  "Overwrite a string from an offset, padding it with zero bytes to get there."});
 
