@@ -70,7 +70,8 @@ def detail_table(results: Sequence[Result]) -> str:
     return table([["case", "server", *headings], *rows]) if rows else ""
 
 
-def as_markdown(results: Sequence[Result], command: str, summary: Callable[[Sequence[Result]], str] | None = None) -> str:
+def as_markdown(results: Sequence[Result], command: str,
+                summary: Callable[[Sequence[Result]], str] | None = None) -> str:
     heading = f"`{command}` on {machine.description()}."
     if summary:
         return f"{heading}\n\n{summary(results)}"

@@ -153,11 +153,13 @@ static void copy_page(struct pool *copy, uint32_t index) {
 struct pool pool_copy(const struct pool *pool) {
     ASSERT(!pool->is_compacted);
     struct pool copy = {.spare_pages = pool->spare_pages};
-    VEC_EACH (place, &pool->places) *VEC_PUSH(&copy.places) = *place;
-    VEC_EACH (page, &pool->pages) *VEC_PUSH(&copy.pages) = *page;
+
     VEC_EACH (class, &pool->classes) *VEC_PUSH(&copy.classes) = *class;
-    for (uint32_t index = 0; index < copy.pages.count; index++)
-        if (copy.pages.items[index].capacity) copy_page(&copy, index);
+    for (uint32_t index = 0; index < pool->pages.count; index++) {
+        *VEC_PUSH(&copy.places) = pool->places.items[index];
+        *VEC_PUSH(&copy.pages) = pool->pages.items[index];
+        if (pool->pages.items[index].capacity) copy_page(&copy, index);
+    }
     return copy;
 }
 

@@ -25,7 +25,8 @@ def test_every_data_command_has_a_case_or_a_reason():
                for name in fnmatch.filter(catalogue, pattern)}
     wanted = {name for name, command in catalogue.items() if handles_data(command)}
     assert len(wanted) > 200
-    assert not wanted - timed - excused, "add these to bench/suites/commands/rows.py"
+    missing = sorted(wanted - timed - excused)
+    assert not missing, f"add {missing} to bench/suites/commands/rows.py"
     assert not timed & excused
     assert timed <= catalogue.keys()
 

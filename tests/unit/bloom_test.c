@@ -78,7 +78,8 @@ static void small_filters_keep_their_rate(void **state) {
 
 static void it_takes_little_more_than_an_unblocked_filter(void **state) {
     (void)state;
-    for (double rate = 0.25; rate > 1e-30; rate *= 0.7) {
+    for (int step = 0; step < 190; step++) {
+        double rate = 0.25 * pow(0.7, step);
         double bits = (double)bloom_geometry_bytes(bloom_geometry_for(1000000, rate)) * 8 / 1000000;
         if (bits > -log(rate) / (M_LN2 * M_LN2) * 1.3) fail_msg("%.1f bits an item for %g", bits, rate);
     }

@@ -10,6 +10,7 @@ UNTIMED = {
     "script|* function|*": "they manage code, once at deployment",
     "flushall flushdb swapdb": "each is one call for a whole database",
     "migrate restore-asking": "they need a second server",
+    "trimslots": "it drops whole slots of a cluster",
     "wait waitaof": "they wait for a replica or a disk",
     "pfdebug pfselftest": "they are for testing a server",
     "object|freq": "it needs an LFU policy, and otherwise does what OBJECT IDLETIME does",
