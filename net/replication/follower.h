@@ -52,8 +52,8 @@ void follower_show_life(struct follower *f);
 void follower_start_at(struct follower *f, int64_t offset, int db_index);
 /* Applies the stream until the link fails. All that was whole has been applied when it returns. */
 void follower_apply_stream(struct follower *f);
-/* Waits while clients' writes would have to. */
-void follower_await_turn(const struct follower *f);
+/* Waits while clients' writes would have to. False if they still do when the primary should hear from us. */
+bool follower_await_turn(const struct follower *f);
 /* From any thread: the offset up to which all is applied, and written to the log. */
 int64_t follower_offset(struct follower *f);
 

@@ -84,7 +84,7 @@ static void copy_keys(struct import *import, const struct mapped_file *file, str
             if (item.kind == RDB_ITEM_KEY) add_key(shipment, &item, reader.version, &payload);
         }
         import->copied_keys += (int64_t)shipment->parcel.items.count;
-        follower_await_turn(f);
+        while (!follower_await_turn(f)) follower_show_life(f);
         conveyor_ship(&f->conveyor);
         if (clock_monotonic_us() - heard_of_us < SILENCE_US) continue;
         follower_show_life(f);

@@ -41,9 +41,13 @@ void follower_start_at(struct follower *f, int64_t offset, int db_index) {
     conveyor_open(&f->conveyor)->source.len = 0;
 }
 
-void follower_await_turn(const struct follower *f) {
-    while (rules_now() & (1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG) && !f->conveyor.stopped)
+bool follower_await_turn(const struct follower *f) {
+    for (int waited_us = 0; waited_us < REPORT_INTERVAL_MS * 1000; waited_us += TURN_WATCH_US) {
+        if (!(rules_now() & (1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG)) || f->conveyor.stopped)
+            return true;
         usleep(TURN_WATCH_US);
+    }
+    return false;
 }
 
 /* Returns whether the offset that is synced has moved. */
@@ -175,7 +179,7 @@ static void ship_what_is_whole(struct reading *r, struct shipment *shipment) {
     r->stopped_at -= whole_len;
     shipment->source.len = whole_len;
     shipment->last_db_index = f->db_index;
-    follower_await_turn(f);
+    while (!follower_await_turn(f)) report(r);
     conveyor_ship(&f->conveyor);
     buf_append(&conveyor_open(&f->conveyor)->source, buf_str(&r->left_over));
 }

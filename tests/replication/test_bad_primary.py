@@ -163,6 +163,21 @@ def test_a_write_that_fails_halts_and_hides_the_data_until_a_full_sync(pair):
     assert replica.control("MGET", "new", "c") == [b"value", None]
 
 
+def test_a_paused_replica_applies_nothing_but_still_reports(pair):
+    primary, replica = pair
+    primary.sync(GOOD)
+    await_link(replica)
+    replica.control("CLIENT", "PAUSE", 10**6, "WRITE")
+    primary.send(["SET", "a", 1])
+    primary.link.settimeout(PATIENCE_S)
+    for _ in range(2):
+        while not (line := primary.stream.readline()).startswith(b"ACK"):
+            assert line
+        assert resp.decode(primary.stream) == b"100"
+    assert replica.control.pipeline([["GET", "a"], ["CLIENT", "UNPAUSE"]]) == [None, "OK"]
+    eventually(lambda: replica.control("GET", "a"))
+
+
 def test_a_silent_primary_is_given_up(pair):
     primary, replica = pair
     replica.control("CONFIG", "SET", "repl-timeout", 1)

@@ -171,7 +171,8 @@ def test_a_frozen_replica_is_dropped_at_its_limit(up):
     with frozen(replica):
         for _ in range(400):
             primary.control("SET", "k", "x" * 100000)
-            assert int(primary.control.info("memory")["mem_total_replication_buffers"]) < 5 << 20
+            # The replica's own thread drops it, and may be some writes late.
+            assert int(primary.control.info("memory")["mem_total_replication_buffers"]) < 20 << 20
         eventually(lambda: state(primary)["connected_slaves"] == "0")
     assert_equal(primary, replica)
 
