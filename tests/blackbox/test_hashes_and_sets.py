@@ -53,3 +53,15 @@ def test_a_reply_that_is_too_large_changes_nothing(client, command):
     client("HSET", "h", "f", bytes(1 << 20))
     assert "reply is larger than" in client(*command, "FIELDS", 1100, *["f"] * 1100)
     assert client("HTTL", "h", "FIELDS", 1, "f") == [-1]
+
+
+def test_popping_most_of_a_large_set_leaves_the_rest(client):
+    members = {b"member %d" % i for i in range(5000)}
+    survivors = []
+    for _ in range(2):
+        client.pipeline([("SADD", "s", *members), ("EXPIRE", "s", 1000)])
+        popped, left = client("SPOP", "s", 4500), client("SMEMBERS", "s")
+        assert (len(popped), len(left), {*popped, *left}) == (4500, 500, members)
+        assert client("TTL", "s") > 0 and client("SISMEMBER", "s", left[0]) == 1
+        survivors.append({*left})
+    assert len(survivors[0] & survivors[1]) < 150

@@ -3,7 +3,7 @@
 #include "store/commands/shared/sample.h"
 #include "store/exec/args.h"
 
-enum { RESTATED_MAX = 1024 };
+enum { RESTATED_MAX = 1024, FEW_KEPT_SHARE = 4 };
 
 struct picker {
     const struct set *set;
@@ -67,17 +67,44 @@ static void restate_as_srem(struct call *c, const struct picker *picker, const u
     }
 }
 
-static void pop_picks(struct call *c, struct open_set *s, const struct picker *picker, uint32_t *picks,
-                      size_t count) {
+/* False if the reply is too large. */
+static bool announce_picks(struct call *c, const struct picker *picker, const uint32_t *picks, size_t count) {
     for (size_t i = 0; i < count && !reply_overflowed(c); i++) {
         if (count > 1 && picker->population.pool)
             pool_prefetch_ahead(picker->population.pool, picks, count, i);
         reply_item(c, member_at(picker, picks[i]));
     }
-    if (reply_overflowed(c)) return;
+    if (reply_overflowed(c)) return false;
     if (effects_recorded()) restate_as_srem(c, picker, picks, count);
+    return true;
+}
+
+static void pop_picks(struct call *c, struct open_set *s, const struct picker *picker, uint32_t *picks,
+                      size_t count) {
+    if (!announce_picks(c, picker, picks, count)) return;
     set_remove_picks(&s->set, picks, count);
     commit_set(s, "spop");
+}
+
+/* Not while a snapshot is reading the set, which must then stay. */
+static bool suits_rebuilding(const struct set *set, size_t count) {
+    return set_dict(set) && !set_dict(set)->observer && (set_count(set) - count) * FEW_KEPT_SHARE < count;
+}
+
+/* Draws the members that stay, and makes a new set of them (bench/run: SPOP of nearly all). */
+static void pop_most(struct call *c, struct open_set *s, const struct picker *picker, size_t count) {
+    size_t kept_count = picker->population.size - count;
+    const uint32_t *kept = sample_distinct(c, &picker->population, kept_count);
+    if (!announce_picks(c, picker, sample_complement(c, &picker->population, kept, kept_count), count))
+        return;
+    struct set *old = s->set;
+    s->set = set_new(SET_HASHTABLE);
+    for (size_t i = 0; i < kept_count; i++) {
+        struct packed_item member = set_at(old, kept[i]);
+        set_add_batch(&s->set, &member, 1, true);
+    }
+    commit_set(s, "spop");
+    db_discard(&s->key, KIND_SET, old);
 }
 
 static void pop_all(struct call *c, struct open_set *s) {
@@ -109,6 +136,7 @@ static void cmd_spop(struct call *c) {
     } else if (counted) {
         struct picker picker = picker_for(c, s.set, (size_t)count);
         reply_set(c, (size_t)count);
+        if (suits_rebuilding(s.set, (size_t)count)) return pop_most(c, &s, &picker, (size_t)count);
         pop_picks(c, &s, &picker, sample_distinct(c, &picker.population, (size_t)count), (size_t)count);
     } else {
         struct picker picker = picker_for(c, s.set, 1);

@@ -106,6 +106,17 @@ uint32_t *sample_distinct(struct call *c, const struct population *from, size_t 
     return picks;
 }
 
+uint32_t *sample_complement(struct call *c, const struct population *from, const uint32_t *picks,
+                            size_t count) {
+    size_t bytes = (from->pool->places.count << POOL_SLOT_BITS) / 8;
+    uint8_t *picked = memset(call_scratch(c, bytes), 0, bytes);
+    for (size_t i = 0; i < count; i++) picked[picks[i] / 8] |= (uint8_t)(1 << picks[i] % 8);
+    uint32_t *others = call_scratch(c, (from->size - count) * sizeof *others), *next = others;
+    for (uint32_t ref = 0; (ref = pool_next(from->pool, ref)) != REF_NONE; ref++)
+        if (!(picked[ref / 8] >> ref % 8 & 1)) *next++ = ref;
+    return others;
+}
+
 void reply_sample(struct call *c, const struct sample_args *args, const struct population *from,
                   sample_writer *write, void *context) {
     if (!args->counted) {

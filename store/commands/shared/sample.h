@@ -48,3 +48,6 @@ bool sample_look_ahead(struct lookahead *ahead, const struct dict *dict, bool re
 /* `count` different picks, in scratch memory, every selection and order equally likely. A count of the
  * whole population gives it in its own order. */
 uint32_t *sample_distinct(struct call *c, const struct population *from, size_t count);
+/* All the other picks of a population that fills its pool, in the order of their memory. */
+uint32_t *sample_complement(struct call *c, const struct population *from, const uint32_t *picks,
+                            size_t count);
