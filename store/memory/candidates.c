@@ -51,6 +51,17 @@ static void draw_groups(struct sample *sample, struct db *db, size_t count) {
             add(sample, db, groups[i]->refs[__builtin_ctz(used)]);
 }
 
+/* Each key brings the one in the slot beside it, which costs no second TLB miss (bench/run: SET that evicts).
+ * Neighbours tend to be of one age, so fours would raise the miss ratio. */
+static void draw_pairs(struct sample *sample, struct db *db, size_t share) {
+    size_t first = sample->count;
+    draw_groups(sample, db, (share + random_below(2)) / 2);
+    for (size_t i = first, end = sample->count; i < end && sample->count < SAMPLE_MAX; i++) {
+        uint32_t neighbour = sample->items[i].ref ^ 1;
+        if (pool_was_used(&db->keys.pool, neighbour)) add(sample, db, neighbour);
+    }
+}
+
 /* Taking a run and noting it again also clears away the bounds that its evicted keys left. */
 static void draw_runs(struct sample *sample, struct db *db, size_t count, bool earliest) {
     struct db_keys *keys = &db->keys;
@@ -75,7 +86,8 @@ static void draw_runs(struct sample *sample, struct db *db, size_t count, bool e
 static void draw_from(struct sample *sample, struct db *db, size_t share) {
     bool by_deadline = policy.ranking == RANK_BY_DEADLINE;
     if (!by_deadline && eligible_in(db) * SPARSE_DEADLINES >= db->keys.table.count)
-        return draw_groups(sample, db, share);
+        return policy.ranking == RANK_BY_FREQUENCY ? draw_pairs(sample, db, share)
+                                                   : draw_groups(sample, db, share);
     size_t before = sample->count, runs = (share * RUNS_PER_DRAW + GROUPS_PER_DRAW - 1) / GROUPS_PER_DRAW;
     runs = MIN(runs, (SAMPLE_MAX - before) / DUE_RUN);
     if (by_deadline) draw_runs(sample, db, runs, true);
@@ -128,6 +140,7 @@ size_t candidates_draw(struct shard *shard, size_t eligible, int64_t now_ms, str
     size_t most = MIN(sample.count, eligible) / samples_per_victim(), count = 0;
     most = MAX(MIN(most, (size_t)CANDIDATES_KEPT_MAX), (size_t)1);
     for (struct candidate *drawn = sample.items; drawn < sample.items + sample.count; drawn++) {
+        if (!*pool_slot(&drawn->db->keys.pool, drawn->ref)) continue; /* A neighbour may be a free slot. */
         const struct entry *entry = db_entry_at(&drawn->db->keys, drawn->ref);
         if (policy.only_volatile && !entry->has_deadline) continue;
         drawn->coldness = coldness_of(entry, shard, eligible, now_ms);

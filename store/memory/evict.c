@@ -37,10 +37,12 @@ static int64_t bar_for(const struct shard *except, int64_t now_ms) {
 
 static bool should_go_on(const struct shard *shard) { return mem_is_tight() && !shard->garbage.count; }
 
-/* Returns how many of the victims it got through. In two passes, so that the cache misses overlap. */
+/* Returns how many of the victims it got through. In three passes, so that the cache misses overlap. */
 static size_t take(struct call *c, const struct candidate *victims, size_t count) {
     struct popularity *popularity = &ledger_of(c->shard)->popularity;
     uint64_t hashes[CANDIDATES_KEPT_MAX];
+    /* Whole, as the next new keys will be written there. */
+    for (size_t i = 0; i < count; i++) pool_prefetch(&victims[i].db->keys.pool, victims[i].ref);
     for (size_t i = 0; i < count; i++) {
         hashes[i] = hash_bytes(entry_key(db_entry_at(&victims[i].db->keys, victims[i].ref)));
         table_prefetch(&victims[i].db->keys.table, hashes[i]);
