@@ -9,7 +9,7 @@
 enum {
     PAGE_SLOTS = 1 << POOL_SLOT_BITS,
     IDLE_SPARE_BYTES_MIN = 256 << 10,
-    IDLE_SPARE_SHARE = 4, /* Of a shard's pool pages, when the budget has room. */
+    IDLE_SPARE_SHARE = 16, /* Of a shard's pool pages, when the budget has room. */
 };
 
 static void evacuate(struct db *db, uint32_t page) {
