@@ -161,12 +161,14 @@ void steward_end_loading(const struct position *position) {
     chores_reschedule_all();
 }
 
+static const atomic_bool uncancelled;
+
 void steward_load_own_files(struct position *position) {
     struct manifest manifest = {0};
     bool log_on = policy_now().log_on;
     *position = (struct position){0};
     recovery_load(log_on, &manifest, position);
-    if (log_on && !rewrite_resume_log(&manifest) && (errno = rewrite_log(&(atomic_bool){false})))
+    if (log_on && !rewrite_resume_log(&manifest) && (errno = rewrite_log(&uncancelled)))
         log_and_exit(
             "Cannot start the log in %s: %m. Choose another `dir`, or run as a pure cache with `save \"\"`.",
             setting_appenddirname.text.ptr);
@@ -179,7 +181,7 @@ static void close_log(void *unused) {
 
 int steward_keep_loaded_data(void) {
     struct policy policy = policy_now();
-    int error = policy.log_on ? rewrite_log(&(atomic_bool){false}) : 0;
+    int error = policy.log_on ? rewrite_log(&uncancelled) : 0;
     if (error) gate_run_and_wait(close_log, NULL);
     if (!error && policy.save_point_count) steward_schedule(JOB_SAVE);
     return error;
