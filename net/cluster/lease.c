@@ -12,6 +12,7 @@ enum {
     RENEWALS_PER_LEASE = 10,
     TRUSTED_PERCENT = 90, /* The rest allows for clocks that run at different speeds. */
     FAREWELL_US = 1000000,
+    WARNING_INTERVAL_US = 10000000,
 };
 
 static struct {
@@ -118,14 +119,18 @@ static bool pause_unless_stopping(int64_t until_us) {
 }
 
 static void *keep(void *unused) {
-    bool reached = true;
+    int64_t warned_at_us = 0;
     for (int64_t next_us = 0; pause_unless_stopping(next_us);) {
         struct lease lease = lease_now();
         next_us = clock_monotonic_us() + lease.length_us / RENEWALS_PER_LEASE;
         bool reaches = lease.id ? renew(lease) : obtain();
-        if (reached && !reaches) log_warning("Cannot reach etcd: %s", etcd_error(keeper.registry.etcd));
-        if (!reached && reaches) log_notice("etcd answers again");
-        reached = reaches;
+        if (reaches) {
+            if (warned_at_us) log_notice("etcd answers again");
+            warned_at_us = 0;
+        } else if (!warned_at_us || next_us - warned_at_us > WARNING_INTERVAL_US) {
+            log_warning("Cannot reach etcd: %s", etcd_error(keeper.registry.etcd));
+            warned_at_us = next_us;
+        }
     }
     json_decref(etcd_call(keeper.registry.etcd, "lease/revoke",
                           json_pack("{so}", "ID", etcd_pack_int(lease_now().id))));

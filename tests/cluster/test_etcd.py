@@ -6,7 +6,7 @@ import pytest
 from cluster.etcd import Etcd, coded
 from cluster.rig import Cluster, Node, Writer, await_replica, in_background
 from support.client import Client, eventually
-from support.tls import authority
+from support.tls import Authority, authority
 
 FENCED = "CLUSTERDOWN The cluster is down and only accepts read commands"
 
@@ -111,7 +111,7 @@ def test_etcd_with_tls_and_a_password():
         with Node(etcd, *flags, "--cluster-etcd-password", "wrong") as node:
             eventually(lambda: "authentication failed" in node.log())
             assert "wrong" not in node.log()
-        with Node(etcd) as node:
+        with Node(etcd, "--cluster-etcd-ca-cert-file", Authority("Another").own.certificate) as node:
             eventually(lambda: "certificate" in node.log())
 
 
