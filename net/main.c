@@ -20,6 +20,7 @@
 #include "store/access/user_file.h"
 #include "store/memory/budget.h"
 #include "store/memory/report.h"
+#include "store/persist/loading.h"
 #include "store/persist/steward.h"
 
 /* Each thread's heap starts with a huge page or two, which a small budget cannot spare. */
@@ -52,7 +53,7 @@ __attribute__((noreturn)) static void check_file(int argc, char **argv) {
     config_from_command_line(argc - 2, argv + 2);
     if (!loop_choose_backend()) exit(EXIT_FAILURE);
     workers_start();
-    steward_check(path);
+    loading_check(path);
     for (;;) pause();
 }
 
@@ -93,7 +94,7 @@ int main(int argc, char **argv) {
     workers_start();
     memory_note_startup();
     replication_start();
-    steward_start(announce_ready);
+    loading_start(announce_ready);
     http_start();
     steward_await_loading(QUIET_LOADING_MS);
     listeners_start();

@@ -173,6 +173,7 @@ sources += files(
   'persist/feed.c',
   'persist/files.c',
   'persist/frame.c',
+  'persist/loading.c',
   'persist/log_reader.c',
   'persist/log_writer.c',
   'persist/manifest.c',

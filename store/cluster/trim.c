@@ -2,9 +2,9 @@
 
 #include "core/base/clock.h"
 #include "store/cluster/slot_keys.h"
-#include "store/engine/rules.h"
 #include "store/exec/effect.h"
 #include "store/keyspace/chores.h"
+#include "store/keyspace/custody.h"
 
 enum { KEYS_PER_ROUND = 32, LOOKS_PER_ROUND = 256 };
 
@@ -77,7 +77,7 @@ static void trim_round(struct call *c, struct trim *trim) {
 
 static bool trim_chore(struct call *c, int64_t end_us) {
     struct trim *trim = trims ? &trims[c->shard->index] : NULL;
-    if (!trim || !trim->left || rules_now() & 1U << RULE_PAUSE) return false;
+    if (!trim || !trim->left || data_stands_still()) return false;
     do trim_round(c, trim);
     while (trim->left && clock_monotonic_us() < end_us);
     if (!trim->left) atomic_fetch_sub(&busy_count, 1);

@@ -2,20 +2,21 @@
 
 #include "core/base/log.h"
 #include "core/order/gate.h"
+#include "store/persist/loading.h"
 
 static void begin(void *context) {
     struct reload *reload = context;
-    reload->began = !(reload->unwanted && *reload->unwanted) && steward_begin_loading();
+    reload->began = !(reload->unwanted && *reload->unwanted) && loading_begin();
 }
 
-static void end(void *position) { steward_end_loading(position); }
+static void end(void *position) { loading_end(position); }
 
 static bool load_file(struct reload *reload) {
     struct position stated = {0};
     feed_expect(reload->file->bytes.len);
     if (!feed_rdb(reload->file, &stated, &reload->error)) return false;
     reload->position.db_index = stated.db_index;
-    int error = steward_keep_loaded_data();
+    int error = loading_keep_data();
     if (error) buf_printf(&reload->error, "Cannot start a new log: %s", strerrordesc_np(error));
     return !error;
 }
@@ -27,7 +28,7 @@ static void replace_data(struct reload *reload) {
         log_warning("%s. Going back to the data on disk.", reload->error.ptr);
         feed_clear();
     }
-    steward_load_own_files(&reload->position);
+    loading_read_own_files(&reload->position);
 }
 
 static void run(struct errand *errand, const atomic_bool *cancel) {

@@ -11,16 +11,12 @@
 #include "core/order/gate.h"
 #include "store/engine/rules.h"
 #include "store/exec/command.h"
-#include "store/exec/errors.h"
 #include "store/exec/stats.h"
-#include "store/history/history.h"
-#include "store/keyspace/chores.h"
 #include "store/persist/capture.h"
 #include "store/persist/files.h"
-#include "store/persist/frame.h"
+#include "store/persist/loading.h"
 #include "store/persist/log_writer.h"
 #include "store/persist/policy.h"
-#include "store/persist/recovery.h"
 #include "store/persist/rewrite.h"
 #include "store/persist/snapshot_file.h"
 
@@ -48,8 +44,7 @@ static struct {
     /* The settings' values. Its thread is not stopped while they change. */
     struct policy policy;
 
-    void (*ready)(void);
-    const char *path_to_check;
+    void (*first_load)(void);
 } steward = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .job = JOB_LOAD};
 
 static int64_t now_s(void) { return clock_unix_us() / 1000000; }
@@ -73,12 +68,6 @@ ADMISSION_RULE(RULE_SAVE_FAILED) {
         why,
         "MISCONF Gyre is configured to save snapshots, but the latest failed, so writes are refused until "
         "one succeeds (stop-writes-on-bgsave-error). The log says why it failed.");
-    return RULING_REFUSE;
-}
-
-ADMISSION_RULE(RULE_LOADING) {
-    if (flags & CMD_LOADING) return RULING_ALLOW;
-    buf_printf(why, ERR_LOADING);
     return RULING_REFUSE;
 }
 
@@ -114,91 +103,26 @@ void steward_prepare(void) {
     snapshot_file_remove_leftover(directory_fd);
 }
 
-/* The position lets replication go on after a restart, with no full sync. */
-static int flush_log_with_position(void) {
-    struct position position;
-    if (history_position(&position)) {
-        struct buf line = {0};
-        buf_printf(&line, FRAME_POSITION_TAG);
-        position_format(&position, &line);
-        buf_printf(&line, "\r\n");
-        log_annotate(buf_str(&line));
-        buf_free(&line);
-    }
-    return log_flush_now();
-}
-
-static struct policy policy_now(void) {
+struct policy steward_policy(void) {
     pthread_mutex_lock(&steward.lock);
     struct policy policy = steward.policy;
     pthread_mutex_unlock(&steward.lock);
     return policy;
 }
 
-bool steward_begin_loading(void) {
+bool steward_note_load_begun(void) {
     pthread_mutex_lock(&steward.lock);
     bool begins = !steward.paused;
     if (begins) steward.job = JOB_LOAD;
     pthread_mutex_unlock(&steward.lock);
-    if (!begins) return false;
-    rule_enforce(RULE_LOADING, true);
-    if (log_status().open) {
-        int error = flush_log_with_position();
-        if (error) log_warning("The log is closed without its last writes: %s", strerrordesc_np(error));
-        log_close();
-    }
-    history_forget();
-    return true;
+    return begins;
 }
 
-void steward_end_loading(const struct position *position) {
-    history_adopt(position);
+void steward_note_load_ended(void) {
     pthread_mutex_lock(&steward.lock);
     steward.changes_at_save = stats_total(STAT_CHANGES);
     steward.job = JOB_NONE;
     unlock_and_tell();
-    rule_enforce(RULE_LOADING, false);
-    chores_reschedule_all();
-}
-
-static const atomic_bool uncancelled;
-
-void steward_load_own_files(struct position *position) {
-    struct manifest manifest = {0};
-    bool log_on = policy_now().log_on;
-    *position = (struct position){0};
-    recovery_load(log_on, &manifest, position);
-    if (log_on && !rewrite_resume_log(&manifest) && (errno = rewrite_log(&uncancelled)))
-        log_and_exit(
-            "Cannot start the log in %s: %m. Choose another `dir`, or run as a pure cache with `save \"\"`.",
-            setting_appenddirname.text.ptr);
-}
-
-static void close_log(void *unused) {
-    (void)unused;
-    log_close();
-}
-
-int steward_keep_loaded_data(void) {
-    struct policy policy = policy_now();
-    int error = policy.log_on ? rewrite_log(&uncancelled) : 0;
-    if (error) gate_run_and_wait(close_log, NULL);
-    if (!error && policy.save_point_count) steward_schedule(JOB_SAVE);
-    return error;
-}
-
-static void end_loading(void *position) { steward_end_loading(position); }
-
-static void load(void) {
-    if (steward.path_to_check) {
-        bool whole = recovery_check(steward.path_to_check);
-        if (whole) log_notice("%s is sound", steward.path_to_check);
-        exit(whole ? 0 : 2);
-    }
-    struct position position;
-    steward_load_own_files(&position);
-    gate_run_and_wait(end_loading, &position);
-    steward.ready();
 }
 
 static void mark_save(void *unused) {
@@ -286,7 +210,7 @@ void steward_send_on(struct errand *errand) {
 }
 
 static void *run(void *unused) {
-    load();
+    steward.first_load();
     for (;;) {
         pthread_mutex_lock(&steward.lock);
         for (enum job due; !steward.job;) {
@@ -311,9 +235,8 @@ static void *run(void *unused) {
     return unused;
 }
 
-void steward_start(void (*ready)(void)) {
-    steward.ready = ready;
-    rule_enforce(RULE_LOADING, true);
+void steward_start(void (*first_load)(void)) {
+    steward.first_load = first_load;
     thread_start("steward", run, NULL);
 }
 
@@ -321,11 +244,6 @@ void steward_await_loading(int64_t most_ms) {
     pthread_mutex_lock(&steward.lock);
     if (steward.job == JOB_LOAD) wait_a_while(most_ms * 1000);
     pthread_mutex_unlock(&steward.lock);
-}
-
-void steward_check(const char *path) {
-    steward.path_to_check = path;
-    steward_start(NULL);
 }
 
 enum job steward_job(void) {
@@ -398,7 +316,7 @@ bool steward_finish(enum final_save save) {
     bool durable = true;
     if (steward.policy.log_on) {
         if (!log_status().whole) run_job_now(JOB_REWRITE);
-        int error = flush_log_with_position();
+        int error = loading_flush_log();
         if (error) log_warning("The log cannot be written: %s", strerrordesc_np(error));
         durable = !error && log_status().whole;
     }

@@ -3,16 +3,13 @@
 
 #include <stdatomic.h>
 
-#include "store/history/position.h"
+#include "store/persist/policy.h"
 
 /* Before the workers start: settles the defaults and locks the directory. Ends the process if it cannot. */
 void steward_prepare(void);
-/* After they have: starts loading, and calls `ready` from its own thread once all is loaded. */
-void steward_start(void (*ready)(void));
+/* After they have. Its first job is a load. */
+void steward_start(void (*first_load)(void));
 void steward_await_loading(int64_t most_ms);
-/* Like steward_start(), but it only verifies this file, and exits with 0 if sound, 2 if its tail is torn and
- * 1 otherwise. */
-void steward_check(const char *path);
 
 enum job { JOB_NONE, JOB_LOAD, JOB_SAVE, JOB_REWRITE, JOB_ERRAND };
 
@@ -27,22 +24,16 @@ struct errand {
 /* From any thread. It runs once, however often it is asked for before it begins. */
 void steward_send_on(struct errand *errand);
 
-/* For errands that replace the data. In an alone step: clients are told -LOADING from now on, and the log is
- * closed. False if the steward is wanted for something that a client is waiting on. */
-bool steward_begin_loading(void);
-/* On its own thread, with no data in memory: loads the server's own files, as at start-up. */
-void steward_load_own_files(struct position *position);
-/* On its own thread, after other data has been loaded: makes that the log's base. Returns 0 or an errno. */
-int steward_keep_loaded_data(void);
-/* In an alone step. */
-void steward_end_loading(const struct position *position);
-
+struct policy steward_policy(void);
 enum job steward_job(void);
 /* As soon as it is free. */
 void steward_schedule(enum job job);
 int64_t steward_last_save_s(void);
 
 /* The rest run in an alone step, between transactions. */
+/* Turns its errand into a load. False if it is wanted for something that a client is waiting on. */
+bool steward_note_load_begun(void);
+void steward_note_load_ended(void);
 /* False if the steward is busy. A snapshot is of this very moment. */
 bool steward_begin(enum job job);
 /* The `apply` hook of persistence's settings. */
