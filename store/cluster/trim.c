@@ -48,7 +48,7 @@ static void delete_keys(struct call *c, struct key *keys, size_t count) {
     int64_t expiry_ms = c->expiry_ms;
     c->expiry_ms = INT64_MIN;
     for (size_t i = 0; i < count; i++) {
-        effect_expired(&keys[i], EVENT_GENERIC, NULL);
+        effect_removing(&keys[i], EVENT_GENERIC, NULL);
         db_delete(&keys[i]);
     }
     c->expiry_ms = expiry_ms;

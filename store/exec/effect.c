@@ -22,18 +22,19 @@ NOINLINE void effect_publish(const struct key *key, enum event_class class, cons
     if (effect_hearers & HEARER_NOTIFICATIONS && event) notify_event(key, class, event);
 }
 
+enum write { WRITE_ASKED, WRITE_UNASKED, WRITE_REMOVAL_AHEAD };
+
 static NOINLINE void tell_hearers(const struct key *key, enum event_class class, const char *event,
-                                  bool by_caller) {
-    if (effect_hearers & HEARER_SEARCH)
-        search_note_written(key, class == EVENT_EXPIRED || class == EVENT_EVICTED);
-    if (effect_hearers & HEARER_TRACKING) tracking_note_written(key, by_caller);
+                                  enum write write) {
+    if (effect_hearers & HEARER_SEARCH) search_note_written(key, write == WRITE_REMOVAL_AHEAD);
+    if (effect_hearers & HEARER_TRACKING) tracking_note_written(key, write == WRITE_ASKED);
     effect_publish(key, class, event);
 }
 
-static void note_written(const struct key *key, enum event_class class, const char *event, bool by_caller) {
-    if (UNLIKELY(dict_count(&key->db->watched))) watch_note_written(key, by_caller);
+static void note_written(const struct key *key, enum event_class class, const char *event, enum write write) {
+    if (UNLIKELY(dict_count(&key->db->watched))) watch_note_written(key, write == WRITE_ASKED);
     effect_wake(key);
-    if (UNLIKELY(effect_hearers)) tell_hearers(key, class, event, by_caller);
+    if (UNLIKELY(effect_hearers)) tell_hearers(key, class, event, write);
 }
 
 /* A command is one change however many events it raises, and a split command one for each key. */
@@ -44,7 +45,7 @@ static void count_change(struct call *c) {
 
 void effect_changed(const struct key *key, enum event_class class, const char *event) {
     count_change(key->call);
-    note_written(key, class, event, true);
+    note_written(key, class, event, WRITE_ASKED);
 }
 
 void effect_changed_quietly(const struct key *key, enum event_class class, const char *event) {
@@ -54,7 +55,12 @@ void effect_changed_quietly(const struct key *key, enum event_class class, const
 
 void effect_expired(const struct key *key, enum event_class class, const char *event) {
     stats_add(key->call->stats, STAT_CHANGES, 1);
-    note_written(key, class, event, false);
+    note_written(key, class, event, WRITE_UNASKED);
+}
+
+void effect_removing(const struct key *key, enum event_class class, const char *event) {
+    stats_add(key->call->stats, STAT_CHANGES, 1);
+    note_written(key, class, event, WRITE_REMOVAL_AHEAD);
 }
 
 void effect_changed_no_key(struct call *c) { count_change(c); }

@@ -50,6 +50,9 @@ void effect_aside(struct call *c, const struct str *argv, size_t argc);
 #define EFFECT_ASIDE_IN(key, ...) EFFECT_RECORD(effect_aside_in, key, __VA_ARGS__)
 void effect_aside_in(const struct key *key, const struct str *argv, size_t argc);
 void effect_expired(const struct key *key, enum event_class class, const char *event);
+/* Every other effect follows its write. This one comes before the key is removed, so its name may lie in
+ * the entry. */
+void effect_removing(const struct key *key, enum event_class class, const char *event);
 
 /* The command changed nothing, but replicas repeat it for their own clients. */
 void effect_pass_on(struct call *c);

@@ -377,7 +377,7 @@ void db_discard(const struct key *key, enum value_kind kind, void *value) {
 
 static void remove_unasked(const struct key *key, enum event_class class, const char *event, enum stat stat) {
     EFFECT_ASIDE_IN(key, STR("DEL"), key->name);
-    effect_expired(key, class, event);
+    effect_removing(key, class, event);
     stats_add(key->call->stats, stat, 1);
 
     struct table_probe probe;

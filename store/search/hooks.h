@@ -6,7 +6,7 @@
 /* A snapshot's auxiliary field with the commands that define the indexes, in the protocol's form. */
 #define SEARCH_SNAPSHOT_FIELD "gyre-search"
 
-/* Only while HEARER_SEARCH hears: the key has been written, or is about to be expired or evicted. */
+/* Only while HEARER_SEARCH hears: the key has been written, or is about to be removed. */
 void search_note_written(const struct key *key, bool is_going);
 
 /* After a write that states no effect. */
