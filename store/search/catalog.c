@@ -162,18 +162,13 @@ static bool index_chore(struct call *c, int64_t end_us) {
 }
 CHORE(index_chore);
 
-static void put_command(struct output *out, const struct str *argv, int argc) {
-    output_header(out, '*', (uint64_t)argc);
-    for (int i = 0; i < argc; i++) output_bulk(out, argv[i]);
-}
-
 static void save_definitions(struct rdb_writer *writer) {
     struct output commands = {0};
     VEC_EACH (index, &indexes) {
         const struct schema *schema = (*index)->schema;
-        put_command(&commands, schema->argv, schema->argc);
+        output_command(&commands, schema->argv, (size_t)schema->argc);
         VEC_EACH (alias, &(*index)->aliases)
-            put_command(&commands, (struct str[]){STR("FT.ALIASADD"), buf_str(alias), schema->name}, 3);
+            output_command(&commands, (struct str[]){STR("FT.ALIASADD"), buf_str(alias), schema->name}, 3);
     }
     if (commands.len)
         rdb_put_aux(writer, STR(SEARCH_SNAPSHOT_FIELD), (struct str){commands.bytes, commands.len});

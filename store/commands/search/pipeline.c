@@ -135,6 +135,7 @@ static bool read_groupby(struct reader *r, struct planner *p) {
 static bool read_sortby(struct reader *r, struct planner *p) {
     struct reader names;
     if (!reader_nested(r, &names)) return false;
+    if (names.argc > 2 * COLUMNS_MAX) return reader_fail(r, "Too many properties");
     struct sort_key *keys = zeros(p, (size_t)names.argc * sizeof *keys);
     struct stage *stage = add_stage(p, (struct stage){STAGE_SORT, .keys = keys, .limit = INT64_MAX});
     for (; reader_has_more(&names); stage->key_count++) {

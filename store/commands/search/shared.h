@@ -1,4 +1,4 @@
-/* What the commands on search indexes portion. */
+/* What the commands on search indexes share. */
 #pragma once
 
 #include "store/access/guard.h"

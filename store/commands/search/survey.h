@@ -1,4 +1,4 @@
-/* What FT.SEARCH and FT.AGGREGATE portion. Each shard reads the whole request for itself and finds its own
+/* What FT.SEARCH and FT.AGGREGATE share. Each shard reads the whole request for itself and finds its own
  * matches, side by side with the others. The handler then has them all. */
 #pragma once
 

@@ -166,7 +166,7 @@ static bool offer_with_prefix(const struct search *search) {
     return true;
 }
 
-/* Leaps over all the terms that portion a start from which no match can come. */
+/* Leaps over all the terms that share a start from which no match can come. */
 static bool offer_similar(const struct search *search) {
     const struct lexicon *lexicon = search->lexicon;
     for (size_t at = 0; at < lexicon->sorted_count;) {

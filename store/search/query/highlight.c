@@ -2,8 +2,6 @@
  * most of the work, so a substring search finds those in plain ASCII, and only the rest is cut. */
 #include "store/search/query/highlight.h"
 
-#include <stdlib.h>
-
 #include "store/search/text/words.h"
 
 enum { SEARCHES_MAX = 16, BLOCK = 32 };
@@ -18,7 +16,8 @@ struct page {
     const struct field *field;
     struct str text;
     VEC(struct sought) sought;
-    VEC(struct str) marks;
+    VEC(struct str) phrase_words;
+    char *marks; /* For each byte of the text: whether it is marked. A zero follows. */
 };
 
 static bool is_in_field(const struct page *page, const struct leaf_term *term) {
@@ -45,18 +44,21 @@ static struct str text_from(const struct page *page, const char *at) {
     return (struct str){at, (size_t)(page->text.ptr + page->text.len - at)};
 }
 
+static void mark(struct page *page, struct str word) {
+    memset(page->marks + (word.ptr - page->text.ptr), true, word.len);
+}
+
 static void mark_phrase(struct page *page, const struct node *phrase, const char *start) {
-    size_t before = page->marks.count;
+    page->phrase_words.count = 0;
     struct words words;
     words_of(&words, text_from(page, start), &page->highlighter->schema->stop_words);
     for (const struct node *leaf = phrase->first; leaf; leaf = leaf->next) {
         if (!words_next(&words) || words.position != leaf->offset - phrase->first->offset ||
-            !pattern_matches(&leaf->pattern, words.folded)) {
-            page->marks.count = before;
+            !pattern_matches(&leaf->pattern, words.folded))
             return;
-        }
-        *VEC_PUSH(&page->marks) = words.source;
+        *VEC_PUSH(&page->phrase_words) = words.source;
     }
+    VEC_EACH (word, &page->phrase_words) mark(page, *word);
 }
 
 static void try_word(struct page *page, const struct words *words) {
@@ -66,7 +68,7 @@ static void try_word(struct page *page, const struct words *words) {
         if (sought->phrase) mark_phrase(page, sought->phrase, words->source.ptr);
         is_marked |= !sought->phrase;
     }
-    if (is_marked) *VEC_PUSH(&page->marks) = words->source;
+    if (is_marked) mark(page, words->source);
 }
 
 static bool is_odd(char c) { return (uint8_t)c >= 0x80 || c == '\\'; }
@@ -120,32 +122,32 @@ static void try_plain_words(struct page *page) {
     mem_free_buffer(lower);
 }
 
-static int by_start(const void *first, const void *second) {
-    const struct str *a = first, *b = second;
-    return (a->ptr > b->ptr) - (a->ptr < b->ptr);
+/* Characters with nothing between them share one pair of tags. */
+static void write_marked(const struct page *page, struct buf *out, size_t most) {
+    const char *text = page->text.ptr, *marks = page->marks;
+    size_t written = 0;
+    for (const char *run;
+         out->len <= most && (run = memchr(marks + written, true, page->text.len - written));) {
+        size_t start = (size_t)(run - marks), len = strlen(run);
+        buf_append(out, (struct str){text + written, start - written});
+        buf_append(out, page->highlighter->open);
+        buf_append(out, (struct str){text + start, len});
+        buf_append(out, page->highlighter->close);
+        written = start + len;
+    }
+    buf_append(out, text_from(page, text + written));
 }
 
 void highlight(const struct highlighter *h, const struct field *field, struct str text, struct buf *out,
                size_t most) {
     struct page page = {h, field, text};
     list_sought(&page, h->query->root);
-    if (page.sought.count) try_odd_words(&page, page.sought.count > SEARCHES_MAX);
-    if (page.sought.count && page.sought.count <= SEARCHES_MAX) try_plain_words(&page);
-    struct str *marks = page.marks.items;
-    if (page.marks.count) qsort(marks, page.marks.count, sizeof *marks, by_start);
-
-    const char *written = text.ptr;
-    for (size_t i = 0; i < page.marks.count && out->len <= most;) {
-        const char *start = marks[i].ptr, *end = start;
-        /* Characters with nothing between them share one pair of tags. */
-        for (; i < page.marks.count && marks[i].ptr <= end; i++) end = MAX(end, marks[i].ptr + marks[i].len);
-        buf_append(out, (struct str){written, (size_t)(start - written)});
-        buf_append(out, h->open);
-        buf_append(out, (struct str){start, (size_t)(end - start)});
-        buf_append(out, h->close);
-        written = end;
-    }
-    buf_append(out, text_from(&page, written));
+    if (!page.sought.count) return buf_append(out, text);
+    page.marks = memset(mem_realloc_buffer(NULL, text.len + 1), false, text.len + 1);
+    try_odd_words(&page, page.sought.count > SEARCHES_MAX);
+    if (page.sought.count <= SEARCHES_MAX) try_plain_words(&page);
+    write_marked(&page, out, most);
+    mem_free_buffer(page.marks);
     VEC_FREE(&page.sought);
-    VEC_FREE(&page.marks);
+    VEC_FREE(&page.phrase_words);
 }

@@ -141,8 +141,7 @@ static void mark_all_of(struct matcher *m, const struct node *node, const struct
         give_back(m, left);
         left = fewer;
     }
-    if (node->kind == NODE_PHRASE || node->slop != SLOP_NONE || node->in_order)
-        proximity_filter(node, m->terms, &left);
+    if (node_is_placed(node)) proximity_filter(node, m->terms, &left);
     unite(found, &left);
     give_back(m, left);
 }

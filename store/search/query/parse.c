@@ -1,3 +1,4 @@
+#include "core/base/hash.h"
 #include "core/base/number.h"
 #include "core/base/real.h"
 #include "store/search/query/parser.h"
@@ -43,9 +44,13 @@ struct str parser_take_value(struct parser *p, const char *stops) {
     struct str name = str_head(parser_rest(p), words_run_len(parser_rest(p)));
     p->at += name.len;
     struct str_list params = p->options->params;
-    for (size_t i = 0; i + 1 < params.count; i += 2)
-        if (str_equal(params.items[i], name)) return params.items[i + 1];
-    parser_fail(p, start + 1, "No such parameter");
+    size_t at = 0;
+    while (at + 1 < params.count && !str_equal(params.items[at], name)) at += 2;
+    bool found = at + 1 < params.count;
+    /* Each name that is passed over counts as a byte. */
+    if (found && (p->param_bytes += at / 2 + params.items[at + 1].len) <= QUERY_PARAM_BYTES_MAX)
+        return params.items[at + 1];
+    parser_fail(p, start + 1, found ? "Too much text in parameters" : "No such parameter");
     return STR("");
 }
 
@@ -155,8 +160,7 @@ static struct node *parse_operand(struct parser *p, uint64_t texts) {
     return parser_take(p, ')') ? node : parser_stuck(p);
 }
 
-/* The leaves from *leaves on are the node's. */
-static void parse_attribute(struct parser *p, struct node *node, struct node *leaves) {
+static void parse_attribute(struct parser *p, struct node *node, double *product) {
     size_t start = p->at;
     struct str name = parser_take_until(p, ": ;}");
     parser_skip_blanks(p);
@@ -167,7 +171,7 @@ static void parse_attribute(struct parser *p, struct node *node, struct node *le
     double weight;
     int64_t slop;
     if (STR_IS(name, "$weight") && parse_double(value, &weight) && weight >= 0 && weight <= WEIGHT_MAX) {
-        for (; leaves; leaves = leaves->next_leaf) leaves->weight = MIN(leaves->weight * weight, WEIGHT_MAX);
+        *product = MIN(*product * weight, WEIGHT_MAX);
     } else if (STR_IS(name, "$slop") && parse_int64(value, &slop) && slop >= SLOP_NONE) {
         if (is_and) node->slop = slop;
     } else if (STR_IS(name, "$inorder") && (STR_IS(value, "true") || STR_IS(value, "false"))) {
@@ -177,6 +181,7 @@ static void parse_attribute(struct parser *p, struct node *node, struct node *le
     }
 }
 
+/* The leaves from *leaves on are the node's. */
 static void parse_attributes(struct parser *p, struct node *node, struct node *leaves) {
     size_t end = p->at;
     parser_skip_blanks(p);
@@ -187,8 +192,10 @@ static void parse_attributes(struct parser *p, struct node *node, struct node *l
     p->at += 2;
     parser_skip_blanks(p);
     if (!parser_take(p, '{')) parser_fail(p, p->at, "Unknown or unsupported attribute");
+    double weight = 1;
     for (parser_skip_blanks(p); !p->failed && !parser_take(p, '}'); parser_skip_blanks(p))
-        if (!parser_take(p, ';')) parse_attribute(p, node, leaves);
+        if (!parser_take(p, ';')) parse_attribute(p, node, &weight);
+    for (; leaves; leaves = leaves->next_leaf) leaves->weight = MIN(leaves->weight * weight, WEIGHT_MAX);
 }
 
 static struct node *wrap(struct parser *p, enum node_kind kind, struct node *operand) {
@@ -228,6 +235,26 @@ static struct node *parse_union(struct parser *p, uint64_t texts) {
     return combine(p, NODE_OR, choices);
 }
 
+/* Where places count, each use of a word gathers all its places in a document once more. `uses` is NULL
+ * outside such a node. Returns a word that is used too often, or NULL. */
+static const struct node *find_overused(const struct node *node, struct dict *uses) {
+    if (uses && node->kind == NODE_WORD) {
+        struct str word = node->stem.ptr ? node->stem : node->pattern.text;
+        bool added;
+        char *count = dict_put(uses, word, hash_bytes(word), 1, &added).value;
+        *count = (char)(added ? 1 : *count + 1);
+        return *count > QUERY_REPEATS_MAX ? node : NULL;
+    }
+    struct dict own;
+    bool is_outermost = !uses && node_is_placed(node);
+    if (is_outermost) dict_init(&own);
+    const struct node *overused = NULL;
+    for (const struct node *child = node->first; child && !overused; child = child->next)
+        overused = find_overused(child, is_outermost ? &own : uses);
+    while (is_outermost && !dict_free_some(&own)) continue;
+    return overused;
+}
+
 bool query_parse(struct query *query, struct str text, const struct query_options *options,
                  struct arena *arena, struct buf *why) {
     *query = (struct query){0};
@@ -235,5 +262,10 @@ bool query_parse(struct query *query, struct str text, const struct query_option
     skip_filler(&p);
     if (p.at < text.len) query->root = parse_union(&p, options->texts);
     if (p.at < text.len) parser_stuck(&p);
-    return !p.failed;
+    if (p.failed || !query->root || query->leaf_count <= QUERY_REPEATS_MAX) return !p.failed;
+    const struct node *overused = find_overused(query->root, NULL);
+    if (overused)
+        buf_printf(why, "`%.*s` is repeated too often for a phrase, SLOP or INORDER",
+                   QUOTED(overused->pattern.text));
+    return !overused;
 }

@@ -1,4 +1,4 @@
-/* What the two halves of the query parser portion: parse.c has the operators, and terms.c the operands.
+/* What the two halves of the query parser share: parse.c has the operators, and terms.c the operands.
  * A function returns NULL for what holds only stop words, and after a failure. */
 #pragma once
 
@@ -13,6 +13,7 @@ struct parser {
     struct arena *arena;
     struct buf *why;
     int depth, node_count, pattern_count;
+    size_t param_bytes;
     bool failed;
 };
 

@@ -10,7 +10,9 @@
 enum {
     QUERY_DEPTH_MAX = 64,
     QUERY_NODES_MAX = 16384,
-    QUERY_PATTERNS_MAX = 32, /* Prefixes, fuzzy terms and the like. */
+    QUERY_PATTERNS_MAX = 32,          /* Prefixes, fuzzy terms and the like. */
+    QUERY_PARAM_BYTES_MAX = 32 << 20, /* Of all uses of parameters together. */
+    QUERY_REPEATS_MAX = 64,           /* Of one word, where places count. */
     PATTERN_BYTES_MIN = 2,
     SLOP_NONE = -1,
 };
@@ -78,6 +80,12 @@ bool query_parse(struct query *query, struct str text, const struct query_option
 /* Adds a range or a circle, given as the two or four words that go between its brackets. */
 bool query_restrict(struct query *query, const struct field *field, const struct str *words,
                     struct arena *arena);
+
+/* Whether it matters where in a document its words are. */
+static inline bool node_is_placed(const struct node *node) {
+    return node->kind == NODE_PHRASE ||
+           (node->kind == NODE_AND && (node->slop != SLOP_NONE || node->in_order));
+}
 
 static inline bool node_is_ranked(const struct node *leaf) {
     return leaf->kind == NODE_WORD && !leaf->is_negated;
