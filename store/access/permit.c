@@ -85,12 +85,15 @@ struct denial user_judge(const struct user *user, const struct command *command,
     return nearest;
 }
 
-/* Conservative: a star that might be escaped, or inside a class, does not count. */
+/* Conservative: a star that might be escaped, or inside a class, does not count. A bracket after a hyphen may
+ * be the end of a range, and then closes nothing. */
 static bool ends_in_wildcard(struct str pattern) {
     if (!pattern.len || pattern.ptr[pattern.len - 1] != '*' || memchr(pattern.ptr, '\\', pattern.len))
         return false;
-    const char *class = memrchr(pattern.ptr, '[', pattern.len);
-    return !class || memchr(class, ']', (size_t)(pattern.ptr + pattern.len - class));
+    bool in_class = false;
+    for (size_t i = 0; i < pattern.len; i++)
+        in_class = in_class ? pattern.ptr[i] != ']' || pattern.ptr[i - 1] == '-' : pattern.ptr[i] == '[';
+    return !in_class;
 }
 
 static bool covers(const struct term *pattern, struct str prefix) {

@@ -20,18 +20,10 @@ static const char no_such_password[] = "The password you are trying to remove fr
 static const char bad_hash[] =
     "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters";
 
-/* What Redis has and Gyre may lack. Rules written for Redis name these, mostly to deny them. They are kept,
+/* What Redis has and Gyre lacks. Rules written for Redis name these, mostly to deny them. They are kept,
  * with no effect, while any other unknown name stays an error: it may be a misspelt denial. */
-static const char absent_names[] =
-    "@cms @cuckoo @json @tdigest @timeseries @topk asking cluster cluster|addslots cluster|addslotsrange "
-    "cluster|bumpepoch cluster|count-failure-reports cluster|countkeysinslot cluster|delslots "
-    "cluster|delslotsrange cluster|failover cluster|flushslots cluster|forget cluster|getkeysinslot "
-    "cluster|help cluster|info cluster|keyslot cluster|links cluster|meet cluster|migration cluster|myid "
-    "cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset cluster|saveconfig "
-    "cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves cluster|slot-stats "
-    "cluster|slots cluster|syncslots failover migrate module module|help module|list module|load "
-    "module|loadex module|unload psync readonly readwrite replconf replicaof restore-asking role "
-    "script|debug sflush slaveof sync trimslots ";
+static const char absent_names[] = "@cms @cuckoo @json @tdigest @timeseries @topk cluster|migration "
+                                   "cluster|saveconfig cluster|syncslots sflush ";
 
 static struct str after(struct str text, size_t count) {
     return (struct str){text.ptr + count, text.len - count};

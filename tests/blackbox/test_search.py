@@ -270,3 +270,14 @@ def test_a_user_must_be_able_to_read_all_that_an_index_could_hold():
                         ["FT.DROPINDEX", "idx", "DD"], ["FT.CREATE", "mine", "SCHEMA", "body", "TEXT"]]:
             assert "NOPERM" in str(client(*refused))
         assert admin("EXISTS", "doc:1") == 1
+
+
+@pytest.mark.parametrize("pattern, allowed", [("d*", True), ("[a-z]*", True), ("d", False), ("[d*", False),
+                                              ("[d-]*", False)])
+def test_only_a_pattern_that_ends_in_a_true_wildcard_covers_a_prefix(pattern, allowed):
+    with Gyre() as server:
+        client = server.connect()
+        client.pipeline([["FT.CREATE", "idx", "PREFIX", 1, "d", "SCHEMA", "body", "TEXT"], ["HSET", "doc", "body", "x"],
+                         ["ACL", "SETUSER", "reader", "on", "nopass", f"~{pattern}", "+@all"], ["AUTH", "reader", "x"]])
+        replies = client.pipeline([["HGETALL", "doc"], ["FT.SEARCH", "idx", "x"]])
+        assert [not isinstance(reply, Error) for reply in replies] == [allowed] * 2
