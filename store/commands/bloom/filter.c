@@ -1,11 +1,7 @@
 /* Creating and describing a Bloom filter. */
 #include "store/commands/bloom/open.h"
+#include "store/commands/shared/replies.h"
 #include "store/exec/real.h"
-
-static bool refuse(struct call *c, const char *error) {
-    reply_error(c, error);
-    return false;
-}
 
 static bool parse_scaling(struct call *c, int64_t *expansion) {
     bool scales = true;

@@ -1,6 +1,7 @@
 /* Adding items to a Bloom filter, and asking after them. */
 #include "core/base/real.h"
 #include "store/commands/bloom/open.h"
+#include "store/commands/shared/replies.h"
 
 enum { BATCH = 16, HOOK_COVERS = 4 };
 
@@ -26,11 +27,6 @@ static struct bloom_hash hash_in_turn(struct call *c, const struct bloom *bloom,
     return hashes->batch[place];
 }
 
-static void reply_truth(struct call *c, bool truth) {
-    static const char replies[2][2][5] = {{":0\r\n", ":1\r\n"}, {"#f\r\n", "#t\r\n"}};
-    output_raw(c->out, (struct str){replies[c->resp == 3][truth], 4});
-}
-
 /* For these two a key of another type is an empty filter. */
 static const struct bloom *find_to_ask(struct call *c) {
     struct key key = call_key(c, 1);
@@ -40,7 +36,7 @@ static const struct bloom *find_to_ask(struct call *c) {
 
 static void cmd_bf_exists(struct call *c) {
     const struct bloom *bloom = find_to_ask(c);
-    reply_truth(c, bloom && bloom_contains(bloom, bloom_hash_of(bloom, c->argv[2])));
+    reply_boolean(c, bloom && bloom_contains(bloom, bloom_hash_of(bloom, c->argv[2])));
 }
 COMMAND(bf_exists, .name = "bf.exists", .handler = cmd_bf_exists, .arity = 3,
         .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BLOOM, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)},
@@ -53,7 +49,7 @@ static void cmd_bf_mexists(struct call *c) {
     struct hashes hashes = {.first = 2};
     reply_array(c, (size_t)c->argc - 2);
     for (int i = 2; i < c->argc; i++)
-        reply_truth(c, bloom && bloom_contains(bloom, hash_in_turn(c, bloom, &hashes, i)));
+        reply_boolean(c, bloom && bloom_contains(bloom, hash_in_turn(c, bloom, &hashes, i)));
 }
 COMMAND(bf_mexists, .name = "bf.mexists", .handler = cmd_bf_mexists, .arity = -3,
         .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BLOOM, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)},
@@ -67,7 +63,7 @@ enum outcome { WAS_THERE, ADDED, REFUSED };
 static enum outcome add(struct call *c, struct bloom *bloom, struct bloom_hash hash, bool may_grow) {
     bloom_expect(bloom, hash);
     if (bloom_contains(bloom, hash)) {
-        reply_truth(c, false);
+        reply_boolean(c, false);
         return WAS_THERE;
     }
     if (UNLIKELY(bloom_is_full(bloom)) &&
@@ -78,7 +74,7 @@ static enum outcome add(struct call *c, struct bloom *bloom, struct bloom_hash h
         return REFUSED;
     }
     bloom_insert(bloom, hash);
-    reply_truth(c, true);
+    reply_boolean(c, true);
     return ADDED;
 }
 

@@ -1,14 +1,10 @@
 #include "store/commands/hash/field_args.h"
+#include "store/commands/shared/replies.h"
 
 #define ERR_FIELDS_TWICE "ERR FIELDS keyword specified multiple times"
 #define ERR_FIELDS_SHORT "ERR wrong number of arguments"
 
 enum { HEAD_MAX = 6 }; /* The most arguments that stand before the names in a restated command. */
-
-static bool refuse(struct call *c, const char *error) {
-    reply_error(c, error);
-    return false;
-}
 
 static bool refuse_unknown(struct call *c, struct str word) {
     reply_errorf(c, "ERR unknown argument: %.*s", STR_FMT(word));

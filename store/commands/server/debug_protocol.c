@@ -1,15 +1,9 @@
 /* DEBUG PROTOCOL: a sample of each type of reply. Client libraries' tests expect these very values. */
 #include "store/commands/server/debug.h"
+#include "store/commands/shared/replies.h"
 #include "store/exec/real.h"
 
 enum { SAMPLE_COUNT = 3 };
-
-static void reply_boolean(struct call *c, bool value) {
-    if (c->resp == 3)
-        output_raw(c->out, value ? STR("#t\r\n") : STR("#f\r\n"));
-    else
-        reply_int(c, value);
-}
 
 static void reply_big_number(struct call *c, struct str digits) {
     if (c->resp != 3) return reply_bulk(c, digits);

@@ -1,5 +1,6 @@
 /* HOTKEYS and its subcommands. */
 #include "store/cluster/routes.h"
+#include "store/commands/shared/replies.h"
 #include "store/exec/args.h"
 #include "store/exec/fields.h"
 #include "store/hotkeys/session.h"
@@ -17,11 +18,6 @@ COMMAND(hotkeys_help, .name = "hotkeys|help", .handler = command_help, .arity = 
         .docs = {"server", "8.6.1", "O(1)", "", "List the subcommands of HOTKEYS."});
 
 static bool is_own_slot(int slot) { return !routes.enabled || routes_own(slot); }
-
-static bool refuse(struct call *c, const char *error) {
-    reply_error(c, error);
-    return false;
-}
 
 /* Both parsers leave *at on the argument after theirs. */
 static bool parse_metrics(struct call *c, int *at, struct hotkeys_plan *plan) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "store/commands/shared/replies.h"
 #include "store/exec/args.h"
 
 enum { DEFAULT_COUNT = 10 };
@@ -20,11 +21,6 @@ static bool parse_cursor(struct call *c, struct str text, uint64_t *cursor) {
     errno = 0;
     *cursor = strtoull(terminated, &end, 10);
     return errno == 0 && end != terminated && *end == '\0';
-}
-
-static bool refuse(struct call *c, const char *error) {
-    reply_error(c, error);
-    return false;
 }
 
 bool scan_begin(struct call *c, int cursor_index, struct scan *scan) {

@@ -2,6 +2,7 @@
 #include <float.h>
 
 #include "store/commands/key/lifetime.h"
+#include "store/commands/shared/replies.h"
 #include "store/commands/string/counter.h"
 
 enum {
@@ -31,11 +32,6 @@ struct increx {
     int64_t deadline_ms;
     struct entry *entry;
 };
-
-static bool refuse(struct call *c, const char *error) {
-    reply_error(c, error);
-    return false;
-}
 
 /* These two leave *value as it is if the option was not given. */
 static bool int_option(const struct increx *x, unsigned bit, const char *name, int64_t *value) {
