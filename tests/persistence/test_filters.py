@@ -131,3 +131,14 @@ def test_a_filter_of_redis_is_refused_by_name(filled, tmp_path):
     (tmp_path / "dump.rdb").write_bytes(b"REDIS0010\x07" + rdb.strings(b"seen") + body + b"\xff" + bytes(8))
     status, output = check(tmp_path / "dump.rdb")
     assert status == 1 and '"seen" has the module type MBbloom--' in output
+
+
+def test_a_digest_follows_the_contents_and_not_the_order_of_adding():
+    with Gyre() as server:
+        client = server.control
+        for key, words in ("one", ["ant", "bee"]), ("same", ["bee", "ant"]), ("other", ["ant", "cat"]):
+            client.pipeline(["FT.SUGADD", key, word, 1] for word in words)
+            client("BF.MADD", f"bf:{key}", *words)
+        for prefix in "", "bf:":
+            one, same, other = client("DEBUG", "DIGEST-VALUE", *(prefix + key for key in ("one", "same", "other")))
+            assert one == same != other

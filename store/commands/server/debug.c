@@ -84,17 +84,12 @@ const struct entry *debug_find_entry(struct call *c, int index) {
     return db_find_raw(key.db, key.name, key.hash);
 }
 
-struct output debug_saved_form(const struct entry *entry) {
-    struct output saved = {0};
-    struct rdb_writer writer = rdb_begin_payload(&saved);
-    rdb_put_value(&writer, entry);
-    return saved;
-}
-
 static void cmd_debug_object(struct call *c) {
     const struct entry *entry = debug_find_entry(c, 2);
     if (!entry) return reply_error(c, "ERR no such key");
-    struct output saved = debug_saved_form(entry);
+    struct output saved = {0};
+    struct rdb_writer writer = rdb_begin_payload(&saved);
+    rdb_put_value(&writer, entry);
     struct buf text = {0};
     buf_printf(&text, "Value at:%p refcount:1 encoding:%s serializedlength:%zu lru:%u lru_seconds_idle:%ld",
                (const void *)entry, object_encoding(entry), saved.len - 1, (unsigned)entry->usage,

@@ -14,7 +14,5 @@
 
 /* Whether DEBUG SET-DISABLE-DENY-SCRIPTS has opened this command to scripts. */
 bool debug_is_open_to_scripts(const struct command *command);
-/* The value as a snapshot has it, after its type. For output_free(). */
-struct output debug_saved_form(const struct entry *entry);
 /* The key that an argument names, expired or not, and with no side effect. */
 const struct entry *debug_find_entry(struct call *c, int index);

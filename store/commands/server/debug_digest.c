@@ -1,17 +1,20 @@
 /* DEBUG DIGEST: a fingerprint of the data that depends on no layout, order of hashing or shard count. It is
  * the one that Redis computes, so it can tell whether a move between the two lost anything. */
 #include <arpa/inet.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 
+#include "core/base/hex.h"
 #include "core/base/real.h"
 #include "store/commands/server/debug.h"
 #include "store/exec/reply.h"
 #include "store/keyspace/keyspace.h"
-#include "store/script/sha1.h"
+#include "store/types/bloom/header.h"
 #include "store/types/hash/hash.h"
 #include "store/types/list/list.h"
 #include "store/types/set/set.h"
 #include "store/types/stream/stream.h"
+#include "store/types/suggest/suggestions.h"
 #include "store/types/zset/zset.h"
 
 struct digest {
@@ -95,10 +98,22 @@ static void add_stream(struct digest *digest, const struct entry *entry) {
     }
 }
 
-static void add_as_saved(struct digest *digest, const struct entry *entry) {
-    struct output saved = debug_saved_form(entry);
-    add_in_order(digest, (struct str){saved.bytes, saved.len});
-    output_free(&saved);
+static void add_bloom(struct digest *digest, const struct entry *entry) {
+    const struct bloom *bloom = entry_value(entry);
+    struct buf header = {0};
+    bloom_write_header(bloom, &header);
+    add_in_order(digest, buf_str(&header));
+    buf_free(&header);
+    for (uint32_t piece = 0; piece < bloom_piece_count(bloom); piece++)
+        add_in_order(digest, bloom_piece(bloom, piece));
+}
+
+static void add_suggestions(struct digest *digest, const struct entry *entry) {
+    const struct dict *records = &((const struct suggestions *)entry_value(entry))->records;
+    for (uint32_t ref = 0; (ref = pool_next(&records->pool, ref)) != REF_NONE; ref++) {
+        struct dict_item record = dict_at(records, ref);
+        add_pair(digest, record.key, (struct str){record.value, record.value_len}, false);
+    }
 }
 
 static void add_value(struct digest *digest, const struct entry *entry) {
@@ -107,12 +122,17 @@ static void add_value(struct digest *digest, const struct entry *entry) {
         int redis_type_number;
         void (*add)(struct digest *digest, const struct entry *entry);
     } kinds[KIND_LIMIT] = {
-        [KIND_STRING] = {0, add_string}, [KIND_LIST] = {1, add_list}, [KIND_SET] = {2, add_set},
-        [KIND_ZSET] = {3, add_zset},     [KIND_HASH] = {4, add_hash}, [KIND_STREAM] = {6, add_stream},
+        [KIND_STRING] = {0, add_string},
+        [KIND_LIST] = {1, add_list},
+        [KIND_SET] = {2, add_set},
+        [KIND_ZSET] = {3, add_zset},
+        [KIND_HASH] = {4, add_hash},
+        [KIND_STREAM] = {6, add_stream},
+        [KIND_BLOOM] = {MODULE_TYPE_NUMBER, add_bloom},
+        [KIND_SUGGESTIONS] = {MODULE_TYPE_NUMBER, add_suggestions},
     };
-    bool is_native = kinds[entry->kind].add;
-    add_number(digest, is_native ? kinds[entry->kind].redis_type_number : MODULE_TYPE_NUMBER);
-    (is_native ? kinds[entry->kind].add : add_as_saved)(digest, entry);
+    add_number(digest, kinds[entry->kind].redis_type_number);
+    kinds[entry->kind].add(digest, entry);
     if (entry->has_deadline) add_unordered(digest, STR("!!expire!!"));
 }
 
@@ -124,8 +144,8 @@ static void add_key(void *total, const struct entry *entry) {
 }
 
 static void reply_digest(struct call *c, const struct digest *digest) {
-    char hex[SHA1_HEX_LEN + 1];
-    for (size_t i = 0; i < sizeof digest->bytes; i++) snprintf(hex + 2 * i, 3, "%02x", digest->bytes[i]);
+    char hex[2 * sizeof digest->bytes + 1] = "";
+    hex_encode(hex, digest->bytes, sizeof digest->bytes);
     reply_status(c, hex);
 }
 
