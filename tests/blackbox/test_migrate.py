@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from support.client import eventually
-from support.resp import Error
+from support.resp import Error, fails_with
 from support.server import Gyre, Redis, reserve_port
 
 HOST = "127.0.0.1"
@@ -18,10 +18,6 @@ NAMES = ["string", "", "list", "set", "hash", "zset", "stream"]
 
 def migrate(client, target, key, *options, db=0, timeout_ms=30_000):
     return client("MIGRATE", HOST, target.port, key, db, timeout_ms, *options)
-
-
-def fails_with(reply, text):
-    return isinstance(reply, Error) and text in reply
 
 
 def test_every_type_goes_to_redis_and_back_with_the_same_digest():

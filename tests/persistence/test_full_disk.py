@@ -1,16 +1,10 @@
 """A limit on the size of files stands in for a full disk: unlike faulty_disk.c, it holds for io_uring too."""
-import resource
-
 import pytest
 
 from persistence.servers import LOG, Keeper, await_jobs, increment, status
 from support.client import eventually
 
 MISCONF = "MISCONF Errors writing to the AOF file: File too large"
-
-
-def limit_files(server, size):
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 @pytest.fixture(params=["everysec", "always"])
@@ -21,7 +15,7 @@ def server(request, layout, launch):
         server.set_clock(1000)
         server.control.pipeline([["SET", "kept", "x" * 20000], ["SET", "brief", "v", "PX", 1]])
         server.set_clock(2000)
-        limit_files(server, increment(server).stat().st_size + 100)
+        server.limit_files(increment(server).stat().st_size + 100)
         server.writer = server.connect()
         server.writer.send("SET", "held", "y" * 1000)
         eventually(lambda: status(server)["aof_last_write_status"] == "err")
@@ -35,7 +29,7 @@ def test_it_serves_reads_refuses_writes_and_recovers_by_itself(server):
     assert client.pipeline([["STRLEN", "kept"], ["GET", "brief"], ["EXISTS", "refused"]]) == [20000, None, 0]
     assert not server.writer.has_input(0.15)
 
-    limit_files(server, resource.RLIM_INFINITY)
+    server.limit_files()
     assert server.writer.read() == "OK"
     assert client("SET", "later", 1) == "OK" and status(server)["aof_last_write_status"] == "ok"
     server.restart()

@@ -1,5 +1,4 @@
 """What else can happen to a server while it leads, follows or syncs."""
-import resource
 import threading
 
 import pytest
@@ -10,19 +9,15 @@ from replication.group import assert_equal, await_link, await_offset, fill, foll
 from support.client import eventually
 
 
-def limit_files(server, size):
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-
-
 @pytest.mark.parametrize("keeping", [LOG, ["--save", "3600 1", "--appendonly", "no"]], ids=["log", "snapshot"])
 def test_a_primary_that_cannot_store_writes_fails_sentinels_ping(up, keeping):
     primary = up(Keeper(*keeping))
     primary.control("SET", "k", "x" * 20000)
-    limit_files(primary, 100)
+    primary.limit_files(100)
     primary.connect().send_all([["SET", "held", 1], ["BGSAVE"]])
     eventually(lambda: primary.control("PING").startswith("MISCONF"))
     assert primary.control("EVAL", "return redis.call('PING')", 0) == "PONG"
-    limit_files(primary, resource.RLIM_INFINITY)
+    primary.limit_files()
     primary.control("BGSAVE")
     eventually(lambda: primary.control("PING") == "PONG")
 
@@ -31,10 +26,10 @@ def test_a_replica_with_a_full_disk_confirms_nothing_and_then_catches_up(up):
     primary = up(server_of(2))
     replica = follow(up(Keeper(*LOG)), primary)
     assert primary.control.pipeline([["SET", "k", "x" * 20000], ["WAIT", 1, 0]]) == ["OK", 1]
-    limit_files(replica, increment(replica).stat().st_size)
+    replica.limit_files(increment(replica).stat().st_size)
     for n in range(1, 21):
         assert primary.control.pipeline([["INCR", "n"], ["WAIT", 1, 2]]) == [n, 0]
-    limit_files(replica, resource.RLIM_INFINITY)
+    replica.limit_files()
     assert primary.control("WAIT", 1, 0) == 1
     assert_equal(primary, replica)
     assert syncs(primary) == (1, 0)

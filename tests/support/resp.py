@@ -107,3 +107,7 @@ def pairs(flat):
 def as_dict(flat):
     """A map, or RESP2's flat array, with its keys as text."""
     return {key.decode() if isinstance(key, bytes) else key: value for key, value in pairs(flat)}
+
+
+def fails_with(reply, text):
+    return isinstance(reply, Error) and text in reply

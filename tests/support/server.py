@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -86,6 +87,10 @@ class Server:
 
     def log(self):
         return (self.directory / "output").read_text(errors="replace")
+
+    def limit_files(self, size=resource.RLIM_INFINITY):
+        """No file may grow beyond this size, as if the disk were full."""
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def kill(self):
         self.process.kill()
