@@ -49,6 +49,8 @@ def test_info_has_the_fields_that_clients_read(client):
 @pytest.mark.gyre_only
 def test_info_names_gyre_s_own_version(client):
     assert re.fullmatch(r"\d+\.\d+\.\d+", client.info("server")["gyre_version"])
+    assert int(client.info("server")["redis_build_id"], 16)
+    assert [client.info("server")[f"redis_git_{name}"] for name in ("sha1", "dirty")] == ["00000000", "0"]
 
 
 def test_redis_cli_shows_help_from_the_server(server):

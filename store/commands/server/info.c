@@ -1,7 +1,9 @@
 /* INFO and TIME, and the fields that describe the process as a whole. */
 #include "core/config/info.h"
 
+#include <inttypes.h>
 #include <limits.h>
+#include <link.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -49,9 +51,21 @@ COMMAND(time, .name = "time", .handler = cmd_time, .arity = 1,
                  "Read the server's clock, as Unix seconds and microseconds."});
 
 static int64_t started_us;
+static uint64_t build_id;
 static char run_id[ID_DIGITS + 1];
 
+/* The program is the first object, and its notes hold the linker's hash of it. */
+static int hash_notes(struct dl_phdr_info *program, size_t size, void *unused) {
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *part = program->dlpi_phdr; part < program->dlpi_phdr + program->dlpi_phnum; part++)
+        if (part->p_type == PT_NOTE)
+            build_id = XXH3_64bits_withSeed((const void *)(program->dlpi_addr + part->p_vaddr), part->p_memsz,
+                                            build_id);
+    return 1;
+}
+
 AT_START(note_start) {
+    dl_iterate_phdr(hash_notes, NULL);
     started_us = clock_monotonic_us();
     random_hex(run_id, ID_DIGITS);
 }
@@ -59,6 +73,9 @@ AT_START(note_start) {
 INFO_FIELDS(process, INFO_SERVER) {
     /* Clients choose features by this number and parse it strictly. */
     info_text(out, "redis_version", "8.8.0");
+    info_text(out, "redis_git_sha1", "00000000"); /* As in a Redis that was built from no commit. */
+    info_int(out, "redis_git_dirty", 0);
+    info_text(out, "redis_build_id", "%016" PRIx64, build_id);
     info_text(out, "gyre_version", GYRE_VERSION);
     info_text(out, "redis_mode", "%s", routes.enabled ? "cluster" : "standalone");
     struct utsname host;
