@@ -216,6 +216,7 @@ sources += files(
   'script/lib/text.c',
   'script/library.c',
   'script/nested.c',
+  'script/readers.c',
   'script/registration.c',
   'script/run.c',
   'script/sandbox.c',

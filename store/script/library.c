@@ -4,6 +4,7 @@
 #include "store/persist/capture.h"
 #include "store/persist/feed.h"
 #include "store/script/directory.h"
+#include "store/script/readers.h"
 #include "store/script/registration.h"
 #include "store/script/shebang.h"
 
@@ -46,15 +47,20 @@ static void count(const struct library *library, int64_t sign) {
 
 void library_delete(struct library *library) {
     directory_remove(&libraries_by_name, library->name);
-    VEC_EACH (function, &library->functions) directory_remove(&functions_by_name, function->folded_name);
+    VEC_EACH (function, &library->functions) {
+        directory_remove(&functions_by_name, function->folded_name);
+        readers_remove(&function->routine);
+    }
     count(library, -1);
     library_free(library);
 }
 
 static void install(struct library *library) {
     directory_put(&libraries_by_name, library->name, library);
-    VEC_EACH (function, &library->functions)
+    VEC_EACH (function, &library->functions) {
         directory_put(&functions_by_name, function->folded_name, function);
+        readers_add(&function->routine);
+    }
     count(library, 1);
     link_remove(&library->link);
     link_append(&installed, &library->link);

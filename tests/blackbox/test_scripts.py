@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support.client import eventually
-from support.resp import Error, as_dict
+from support.resp import Error, as_dict, fails_with
 
 FOREVER = "while true do end"
 LIBRARY = "#!lua name={0}\nredis.register_function('{0}', function() {1} end)"
@@ -15,10 +15,6 @@ LIBRARY = "#!lua name={0}\nredis.register_function('{0}', function() {1} end)"
 @pytest.fixture
 def impatient(launch):
     return launch("--busy-reply-threshold", 30)
-
-
-def fails_with(reply, text):
-    return isinstance(reply, Error) and text in reply
 
 
 def told_busy(server):
@@ -264,3 +260,24 @@ def test_those_who_arrive_with_an_endless_script_are_answered_while_it_runs(impa
             assert last == 1 or last[1] == 1
     assert int(runner("GET", "n") or 0) == len(crowd) - refused
     assert refused or len(early) < len(crowd)
+
+
+def test_a_pause_of_writes_holds_only_the_scripts_that_may_write(server, client):
+    reader, writer = "#!lua flags=allow-oom,no-writes\nreturn 1", "#!lua flags=allow-oom\nreturn 1"
+    library = "#!lua name={0}\nredis.register_function{{function_name='{0}', callback=function() return 1 end, " \
+              "flags={{{1}}}}}"
+    for name, flags in ("Reads", "'no-writes'"), ("changed", "'no-writes'"), ("changed", ""):
+        assert client("FUNCTION", "LOAD", "REPLACE", library.format(name, flags)) == name.encode()
+    reads = [["EVAL", reader, 0], ["EVALSHA", client("SCRIPT", "LOAD", reader).upper(), 0], ["FCALL", "rEADS", 0]]
+    writes = [["EVAL", writer, 0], ["EVALSHA", client("SCRIPT", "LOAD", writer), 0], ["FCALL", "changed", 0], ["EXEC"]]
+    held = [server.connect() for _ in writes]
+    held[-1].pipeline([["MULTI"], reads[0], writes[0]])
+
+    client("CLIENT", "PAUSE", 100_000, "WRITE")
+    assert client.pipeline(reads) == [1, 1, 1]
+    assert client.pipeline([["MULTI"], *reads, ["EXEC"]])[-1] == [1, 1, 1]
+    for connection, command in zip(held, writes):
+        connection.send(*command)
+    eventually(lambda: client.info("clients")["blocked_clients"] == "4")
+    client("CLIENT", "UNPAUSE")
+    assert [connection.read() for connection in held] == [1, 1, 1, [1, 1]]

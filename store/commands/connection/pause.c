@@ -1,6 +1,7 @@
 /* CLIENT PAUSE. A pause begins in an alone step, and the first desk's timer ends it. */
 #include "core/base/clock.h"
 #include "store/commands/connection/client.h"
+#include "store/commands/script/eval.h"
 #include "store/engine/desk.h"
 #include "store/engine/rules.h"
 #include "store/exec/args.h"
@@ -64,7 +65,16 @@ COMMAND(client_unpause, .name = "client|unpause", .handler = cmd_client_unpause,
         .span = SPAN_ALONE, .flags = CLIENT_FLAGS | CMD_ADMIN, .acl = ACL_CONNECTION,
         .docs = {"connection", "6.2.0", "O(1)", "", "End a pause now."});
 
+/* Loading a library is a write, so a function's flags cannot change between this and its call. */
+static bool may_write(const struct step *step) {
+    if (!(step->command->flags & CMD_COMMITS))
+        return step->command->flags & (CMD_WRITE | CMD_MAY_WRITE) && !step_runs_no_writes_script(step);
+    VEC_EACH (queued, &step->caller->transaction.queue)
+        if (may_write(queued)) return true;
+    return false;
+}
+
 ADMISSION_RULE(RULE_PAUSE) {
     if (step->caller->is_replica) return RULING_ALLOW;
-    return stops_reads || flags & (CMD_WRITE | CMD_MAY_WRITE) ? RULING_WAIT : RULING_ALLOW;
+    return stops_reads || may_write(step) ? RULING_WAIT : RULING_ALLOW;
 }

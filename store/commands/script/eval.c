@@ -3,6 +3,7 @@
 #include "store/exec/reply.h"
 #include "store/script/busy.h"
 #include "store/script/cache.h"
+#include "store/script/readers.h"
 #include "store/script/sha1.h"
 
 #define ERR_NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
@@ -51,6 +52,13 @@ COMMAND(evalsha, .name = "evalsha", .handler = cmd_evalsha, RUNS_ANY_SCRIPT,
 COMMAND(evalsha_ro, .name = "evalsha_ro", .handler = cmd_evalsha, RUNS_READING_SCRIPT,
         .docs = {"scripting", "7.0.0", "That of the script", "sha1" SCRIPT_ARGS,
                  "Run a cached script that may not write."});
+
+bool step_runs_no_writes_script(const struct step *step) {
+    void (*handler)(struct call * c) = step->command->handler;
+    if (handler == cmd_eval) return source_declares_no_writes(step->argv[1]);
+    return (handler == cmd_evalsha || handler == cmd_fcall) &&
+           readers_have(step->argv[1], handler == cmd_fcall);
+}
 
 COMMAND(script, .name = "script", .arity = -2, .span = SPAN_CALLER,
         .docs = {"scripting", "2.6.0", "That of the subcommand", "", "Manage the cache of scripts."});

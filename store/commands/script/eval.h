@@ -18,3 +18,7 @@
 bool arg_script_key_count(struct call *c, const char *if_malformed, int *count);
 /* Whether nothing, SYNC or ASYNC follows the subcommand. */
 bool has_flush_mode(const struct call *c);
+
+void cmd_fcall(struct call *c);
+/* On admission: whether the step runs a script or a function that has the flag no-writes. */
+bool step_runs_no_writes_script(const struct step *step);

@@ -11,7 +11,7 @@
     IN_ORDER, .flags = CMD_WRITE | CMD_NOSCRIPT | (more_flags),                                              \
               .tips = "request_policy:all_shards response_policy:all_succeeded"
 
-static void cmd_fcall(struct call *c) {
+void cmd_fcall(struct call *c) {
     const struct routine *function = function_find(c, c->argv[1]);
     int key_count;
     if (!function)
