@@ -89,7 +89,8 @@ static NOINLINE void limit_output(struct connection *c) {
     mark_dropped(c);
 }
 
-/* On keys, or on admission as in WAIT. A hang-up ends either. */
+/* On keys, or on admission as in WAIT. A hang-up ends either. Not while it is in a batch: a shard may be
+ * setting `waiter`. */
 static bool is_blocked(const struct caller *caller) {
     return caller->waiter || (caller->asleep && caller->wait_ends_us);
 }
@@ -99,7 +100,7 @@ static bool is_blocked(const struct caller *caller) {
 static bool gathers_replies(const struct connection *c) {
     const struct caller *caller = &c->caller;
     return c->share_was_cut && connection_unsent(c) < GATHERED_BYTES_MAX && !caller->asleep &&
-           !caller->gone && !caller->quitting && !is_blocked(caller);
+           !caller->gone && !caller->quitting && (caller->in_batch || !is_blocked(caller));
 }
 
 /* Works out what the connection should do next. Every event ends here. */

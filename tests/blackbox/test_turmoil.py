@@ -5,7 +5,7 @@ import pytest
 
 from blackbox.crowd import keys, run_crowd, transaction
 from support.client import eventually
-from support.resp import Error
+from support.resp import NIL_ARRAY, Error
 
 QUEUES = keys("queue", 6)
 SPIN = "while true do end"
@@ -71,3 +71,15 @@ def test_a_script_in_a_transaction_can_be_killed(launch, companion):
     assert all(is_busy(other("PING")) for other in others)
     assert others[0]("SCRIPT", "KILL") == "OK"
     assert "killed" in str([runner.read() for _ in range(4)][-1][1])
+
+
+def test_replies_are_released_while_a_later_command_blocks(launch, effort):
+    """The log's progress has a connection looked at while a shard is making it wait. ThreadSanitizer watches."""
+    server = launch("--appendonly", "yes", "--appendfsync", "always", "--guest-part-limit", 0)
+
+    def push_and_pop(client, turn):
+        queue = f"queue:{random.getrandbits(64)}"
+        replies = client.pipeline([["RPUSH", queue, turn], ["BLPOP", queue, 0], ["BLPOP", queue, 0.001]] * 10)
+        assert replies == [1, [queue.encode(), b"%d" % turn], NIL_ARRAY] * 10
+
+    run_crowd(server, effort / 2, *[push_and_pop] * 6)
