@@ -1,4 +1,6 @@
-"""Busy-poll mode. A shard then keeps two CPUs busy, so it is at its best only where the load has a third."""
+"""Busy-poll mode.
+
+A shard then keeps two CPUs busy, so it is at its best only where the load has a third."""
 import functools
 import os
 

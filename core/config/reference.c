@@ -98,8 +98,7 @@ static void write_foreign_lists(struct buf *out) {
             ("### Ignored\nAny value is accepted at start-up. `CONFIG SET` accepts only the value "
              "shown, which is what Gyre does."),
         [FOREIGN_VITAL] = "### Refused\nAny value but the one shown stops start-up.",
-        [FOREIGN_RULE] =
-            "These stop start-up too, except for a `user` line that leaves `default` open to all:",
+        [FOREIGN_RULE] = "These stop start-up too:",
     };
     for (size_t i = 0; i < foreign_count(); i++) {
         const struct foreign *foreign = foreign_at(i);
