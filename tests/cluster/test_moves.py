@@ -214,12 +214,14 @@ def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, effort):
         cluster.tool("add", second.name)
 
 
-def test_a_search_index_forgets_the_hashes_that_move_away(cluster):
+def test_search_indexes_follow_the_hashes_that_move(cluster):
     first, = cluster.create(1)
-    assert first("FT.CREATE", "idx", "SCHEMA", "body", "TEXT") == "OK"
-    cluster.pipeline(("HSET", f"doc:{i}", "body", "word") for i in range(200))
     second = cluster.add()
+    for node in first, second:
+        assert node("FT.CREATE", "idx", "SCHEMA", "body", "TEXT") == "OK"
+    cluster.pipeline(("HSET", f"doc:{i}", "body", "word") for i in range(200))
     cluster.tool("rebalance")
     eventually(lambda: first("DBSIZE") + second("DBSIZE") == 200)
-    total, *found = first("FT.SEARCH", "idx", "word", "LIMIT", 0, 200)
-    assert 0 < total < 200 and sorted(found[::2]) == sorted(first("KEYS", "*"))
+    for node in first, second:
+        total, *found = node("FT.SEARCH", "idx", "word", "LIMIT", 0, 200)
+        assert 0 < total < 200 and sorted(found[::2]) == sorted(node("KEYS", "*"))

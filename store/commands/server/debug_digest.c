@@ -131,6 +131,7 @@ static void add_value(struct digest *digest, const struct entry *entry) {
         [KIND_BLOOM] = {MODULE_TYPE_NUMBER, add_bloom},
         [KIND_SUGGESTIONS] = {MODULE_TYPE_NUMBER, add_suggestions},
     };
+    ASSERT(kinds[entry->kind].add);
     add_number(digest, kinds[entry->kind].redis_type_number);
     kinds[entry->kind].add(digest, entry);
     if (entry->has_deadline) add_unordered(digest, STR("!!expire!!"));
