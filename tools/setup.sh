@@ -10,6 +10,9 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# One at a time: stages of CI install side by side.
+apt_get() { as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get "$@"; }
+
 # need_packages PACKAGE...: installs those that are missing.
 need_packages() {
     local package missing=()
@@ -23,9 +26,8 @@ need_packages() {
     done
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
-    as_root apt-get update -qq >&2 || say "could not refresh the package lists; trying the old ones"
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+    apt_get update -qq >&2 || say "could not refresh the package lists; trying the old ones"
+    apt_get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 need_build_tools() {

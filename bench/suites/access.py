@@ -9,10 +9,10 @@ DATA = (fill(f"SET app:{{seq:{KEYS}+1000000}} {{bytes:32}}", KEYS),
 
 
 def as_users(name: str, request: str, pipeline: int, users: dict[str, str]) -> list[Case]:
-    return [Speed(name, Load(request, pipeline=pipeline), data=DATA)] + [
+    return [Speed(name, Load(request, pipeline=pipeline), data=DATA), *(
         Speed(f"{name} as {title}", Load(request, pipeline=pipeline, greeting=f"AUTH {user} any"), data=DATA,
               target=Versus(0.95, name) & Peer(2) if user == "app" else Peer(2))
-        for user, title in users.items()]
+        for user, title in users.items())]
 
 
 CASES: list[Case] = [

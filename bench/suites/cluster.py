@@ -89,9 +89,10 @@ def reshard_redis(like: Server) -> Sample:
         source.command("CLUSTER", "MEET", "127.0.0.1", target.port, target.setup.flags[-1])
         source.wait_until(lambda: all(node.cluster_says(b"cluster_state:ok") for node in (source, target)))
         source_id, target_id = (node.command("CLUSTER", "MYID").decode() for node in (source, target))
-        return time_move(source, target, like.product.path.with_name("redis-cli"), "--cluster", "reshard", source.name,
-                         "--cluster-from", source_id, "--cluster-to", target_id, "--cluster-slots", 8192,
-                         "--cluster-pipeline", 1000, "--cluster-yes")
+        sample = time_move(source, target, like.product.path.with_name("redis-cli"), "--cluster", "reshard",
+                           source.name, "--cluster-from", source_id, "--cluster-to", target_id,
+                           "--cluster-slots", 8192, "--cluster-pipeline", 1000, "--cluster-yes")
+    return sample
 
 
 def move_half(trial: Trial) -> Sample:

@@ -196,8 +196,10 @@ static void a_removed_consumer_is_unseen_while_it_is_purged_in_slices(void **sta
     size_t used = mem_used();
     struct stream *stream = stream_new(usual_messages);
     struct group *group = group_add(&stream->groups, STR("g"), STREAM_ID_MIN, 0);
-    struct consumer *stays = group_add_consumer(group, STR("stays"), 1), *goes = group_add_consumer(group, STR("goes"), 1);
-    for (uint64_t i = 0; i < IDS; i++) group_assign(group, (struct stream_id){i, 0}, i % 3 == 1 ? stays : goes, 1, 1);
+    struct consumer *stays = group_add_consumer(group, STR("stays"), 1),
+                    *goes = group_add_consumer(group, STR("goes"), 1);
+    for (uint64_t i = 0; i < IDS; i++)
+        group_assign(group, (struct stream_id){i, 0}, i % 3 == 1 ? stays : goes, 1, 1);
     stream_remove_consumer(stream, group, goes);
     assert_in_range(group->pending.count, IDS - 1000, IDS);
 
@@ -205,7 +207,8 @@ static void a_removed_consumer_is_unseen_while_it_is_purged_in_slices(void **sta
     assert_int_equal(group_last_pending(group)->id.ms, IDS - 2);
     struct id_cursor cursor;
     size_t seen = 0;
-    GROUP_EACH_PENDING (pending, group, STREAM_ID_MIN, &cursor) assert_int_equal(pending->id.ms, 3 * seen++ + 1);
+    GROUP_EACH_PENDING (pending, group, STREAM_ID_MIN, &cursor)
+        assert_int_equal(pending->id.ms, 3 * seen++ + 1);
     assert_int_equal(seen, IDS / 3);
     assert_null(group_find_pending(group, (struct stream_id){9000, 0}));
     assert_false(group_acknowledge(group, (struct stream_id){9000, 0}));

@@ -62,7 +62,8 @@ void group_assign(struct group *group, struct stream_id id, struct consumer *own
                   int64_t deliveries);
 /* False if it was not pending. */
 bool group_acknowledge(struct group *group, struct stream_id id);
-/* The pending entries as struct waiting: the released ones first, then from the longest idle on. It finishes any purge. */
+/* The pending entries as struct waiting: the released ones first, then from the longest idle on. It finishes
+ * any purge. */
 const struct id_tree *group_by_age(struct group *group);
 
 static inline size_t group_pending_count(const struct group *group) {
@@ -85,18 +86,23 @@ static inline const struct pending *group_next_pending(const struct group *group
     return pending;
 }
 
-const struct pending *group_seek_pending(const struct group *group, struct stream_id from, struct id_cursor *cursor);
+const struct pending *group_seek_pending(const struct group *group, struct stream_id from,
+                                         struct id_cursor *cursor);
 const struct pending *group_last_pending(const struct group *group);
 
-#define GROUP_EACH_PENDING(item, group, from, cursor) \
-    for (const struct pending *(item) = group_seek_pending(group, from, cursor); (item); (item) = group_next_pending(group, cursor))
+#define GROUP_EACH_PENDING(item, group, from, cursor)                                                        \
+    for (const struct pending *(item) = group_seek_pending(group, from, cursor); (item);                     \
+         (item) = group_next_pending(group, cursor))
 
 /* The same over one consumer's entries, or over all if `owner` is NULL. */
-const struct pending *group_seek_owned(const struct group *group, const struct consumer *owner, struct stream_id from, struct id_cursor *cursor);
-const struct pending *group_next_owned(const struct group *group, const struct consumer *owner, struct id_cursor *cursor);
+const struct pending *group_seek_owned(const struct group *group, const struct consumer *owner,
+                                       struct stream_id from, struct id_cursor *cursor);
+const struct pending *group_next_owned(const struct group *group, const struct consumer *owner,
+                                       struct id_cursor *cursor);
 
-#define GROUP_EACH_OWNED(item, group, owner, from, cursor) \
-    for (const struct pending *(item) = group_seek_owned(group, owner, from, cursor); (item); (item) = group_next_owned(group, owner, cursor))
+#define GROUP_EACH_OWNED(item, group, owner, from, cursor)                                                   \
+    for (const struct pending *(item) = group_seek_owned(group, owner, from, cursor); (item);                \
+         (item) = group_next_owned(group, owner, cursor))
 
 static inline bool pending_idle_for(const struct pending *pending, int64_t min_idle_ms, int64_t now_ms) {
     return !pending->owner || !min_idle_ms || now_ms - pending->delivered_ms >= min_idle_ms;
