@@ -10,6 +10,7 @@
 #include "net/server/client_budget.h"
 #include "store/access/auth.h"
 #include "store/engine/hold.h"
+#include "store/engine/rules.h"
 
 SETTING(
     client_query_buffer_limit, .name = "client-query-buffer-limit", .type = SETTING_BYTES, .min = 1 << 20,
@@ -213,6 +214,7 @@ void connection_admit(struct connection *c, struct batch *batch) {
         caller_admit_errand(caller, batch);
     else if (!c->dropped && !caller->gone && !caller->waiter)
         admit_commands(c, batch);
+    caller->rules &= ~(1U << RULE_BUSY); /* It is put on a caller for one admission. */
     batch_end_share(batch, caller);
     if (!caller->in_batch) attend(c);
 }

@@ -86,7 +86,10 @@ static void answer_beside_script(struct worker *worker) {
     busy_refuse_admitted(&worker->desk);
     while (!link_alone(&worker->ready)) {
         struct batch *batch = desk_open_aside(&worker->desk);
-        connection_admit(take_first(&worker->ready), batch);
+        struct connection *connection = take_first(&worker->ready);
+        /* The script may end meanwhile. An alone step could overtake a write that was set aside then. */
+        connection->caller.rules |= 1U << RULE_BUSY;
+        connection_admit(connection, batch);
         desk_answer_or_set_aside(batch);
     }
     send_output(worker);
