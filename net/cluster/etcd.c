@@ -91,6 +91,11 @@ static CURL *new_handle(const struct etcd_options *options, curl_write_callback 
 }
 
 static bool add_endpoint(struct etcd *etcd, struct str word, struct buf *why) {
+    if (memchr(word.ptr, '@', word.len)) { /* Endpoints are shown in logs, and by CONFIG GET. */
+        buf_printf(why,
+                   "an etcd endpoint may not hold a user or a password, which have options of their own");
+        return false;
+    }
     bool secure = *etcd->options.ca_file || *etcd->options.cert_file;
     struct buf *url = VEC_PUSH(&etcd->endpoints);
     *url = (struct buf){0};

@@ -21,6 +21,11 @@ def test_usage(argv, complaint, monkeypatch):
     assert complaint in output_of(TOOL, *argv, status=2)
 
 
+def test_a_password_in_an_endpoint_is_refused_and_not_shown():
+    complaint = output_of(TOOL, "--etcd", "http://user:secret@127.0.0.1:1", "status", status=1)
+    assert "may not hold" in complaint and "secret" not in complaint
+
+
 def test_mistakes_change_nothing(cluster):
     assert "no cluster" in cluster.tool("rebalance", status=1)
     first, second, spare = (cluster.start_node() for _ in range(3))
