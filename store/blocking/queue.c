@@ -2,9 +2,13 @@
 #include "store/access/guard.h"
 #include "store/blocking/filter.h"
 #include "store/blocking/waiter.h"
+#include "store/cluster/routes.h"
 #include "store/engine/desk.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
+#include "store/keyspace/custody.h"
+
+enum { HELD_RETRY_MS = 10 };
 
 struct wait_queue {
     struct link waiters;
@@ -139,6 +143,13 @@ static void run_again(struct call *c, struct waiter *waiter, int woken_by) {
     struct call inner = call_for(c, waiter);
     /* Its own thread is about to notice, and will end the wait. */
     if (!waiter->minds_hang_up && call_waiter_has_left(&inner)) return;
+    if (routes.enabled && routes_dismiss_waiter(c, waiter)) return;
+    /* Time alone can give this one something to write, with no admitted write behind it. */
+    if (UNLIKELY(waiter->retry_at_ms) && (data_stands_still() || routes_hold_waiter(waiter))) {
+        waiter->retry_at_ms = c->now_ms + HELD_RETRY_MS;
+        if (woken_by) waiter_notify(c, waiter);
+        return;
+    }
     waiter->woken_by = woken_by;
     size_t earlier_pushes = c->lane->pushes.count;
     if (!caller_is_restricted(inner.caller) || guard_allows_waiter(&inner)) call_invoke(&inner);

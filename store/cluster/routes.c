@@ -168,15 +168,32 @@ bool routes_allow_scripted(const struct call *script, const struct step *step, b
     return !why->len;
 }
 
-static void dismiss_waiter(struct call *c, struct waiter *waiter, const char *unused) {
-    (void)unused;
-    int slot = key_slot(waiter->step.argv[waiter->first_key]);
-    if (serves(slot, !(waiter->step.command->flags & CMD_WRITE) && waiter->step.caller->reads_replicas))
-        return;
+static int slot_awaited(const struct waiter *waiter) {
+    return key_slot(waiter->step.argv[waiter->first_key]);
+}
+
+bool routes_dismiss_waiter(struct call *c, struct waiter *waiter) {
+    int slot = slot_awaited(waiter);
+    bool writes = waiter->step.command->flags & CMD_WRITE;
     struct buf why = {0};
-    redirect(slot, &why);
+    if (!serves(slot, !writes && waiter->step.caller->reads_replicas))
+        redirect(slot, &why);
+    else if (writes && waiter->retry_at_ms && !routes_allow_writes())
+        buf_printf(&why, ERR_FENCED);
+    else
+        return false;
     waiter_give_up(c, waiter, why.ptr);
     buf_free(&why);
+    return true;
+}
+
+bool routes_hold_waiter(const struct waiter *waiter) {
+    return routes.holds_any && slot_set_has(&routes.held, slot_awaited(waiter));
+}
+
+static void dismiss_waiter(struct call *c, struct waiter *waiter, const char *unused) {
+    (void)unused;
+    routes_dismiss_waiter(c, waiter);
 }
 
 /* The topic goes with its last subscriber. */

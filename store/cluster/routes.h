@@ -40,6 +40,12 @@ void routes_settle(void);
 /* With every shard in hand: sends away the blocked clients and shard subscribers whose slots have gone. */
 void routes_dismiss_clients(struct call *c);
 
+struct waiter;
+/* Before a blocked command runs again, which is without admission. If its slot has gone, or time alone
+ * could make it write past the fence, this ends its wait and returns true. */
+bool routes_dismiss_waiter(struct call *c, struct waiter *waiter);
+bool routes_hold_waiter(const struct waiter *waiter);
+
 /* The fence. It counts time that the host spent suspended, as etcd's clock does. */
 int64_t routes_clock_us(void);
 /* From any thread. */

@@ -119,6 +119,33 @@ def test_a_stopped_primary_accepts_nothing_once_it_is_replaced(cluster):
     eventually(lambda: is_error(primary("GET", "key"), "MOVED"))
 
 
+def test_a_consumer_that_the_clock_wakes_claims_nothing_while_writes_are_held_or_fenced(cluster):
+    primary, = cluster.create(1)
+    client, consumer = primary.connect(), primary.connect()
+    client.pipeline([["XADD", "s", "1-1", "f", "v"], ["XGROUP", "CREATE", "s", "g", 0],
+                     ["XREADGROUP", "GROUP", "g", "first", "STREAMS", "s", ">"]])
+
+    def wait_to_claim(idle_ms):
+        consumer.send_all([["XCLAIM", "s", "g", "first", 0, "1-1"],
+                           ["XREADGROUP", "GROUP", "g", "second", "BLOCK", 0, "CLAIM", idle_ms, "STREAMS", "s", ">"]])
+        consumer.read()
+
+    def owner():
+        return client("XPENDING", "s", "g", "-", "+", 1)[0][1]
+
+    wait_to_claim(200)
+    client("CLIENT", "PAUSE", 10**6, "WRITE")
+    before = owner()
+    time.sleep(0.4)
+    assert owner() == before
+    client("CLIENT", "UNPAUSE")
+    assert consumer.read()[0][0] == b"s"
+
+    cluster.etcd.kill()
+    wait_to_claim(3000)
+    assert is_error(consumer.read(), "CLUSTERDOWN")
+
+
 def test_a_handover_loses_nothing(cluster):
     primary, replica = cluster.create(1, replicas=1)
     waiter = primary.connect()
