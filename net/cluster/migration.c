@@ -63,6 +63,8 @@ static void fail_attempt(const struct node *node, const char *reason) {
     end_attempt();
 }
 
+static bool was_flushed(void) { return attempt.flush_count != slot_keys_flush_count(); }
+
 static void review_attempt(const struct node *node, const struct move *move) {
     if (!is_attempt_at(node, move)) return end_attempt();
     /* Its last amendment may yet go through, for as long as the move stays closed. */
@@ -70,7 +72,7 @@ static void review_attempt(const struct node *node, const struct move *move) {
     if (attempt.stage != ATTEMPT_IMPORTING) return;
     struct import_status status = import_status(attempt.import);
     if (status.state == IMPORT_FAILED) return fail_attempt(node, status.error);
-    if (attempt.flush_count != slot_keys_flush_count()) return fail_attempt(node, "the target was flushed");
+    if (was_flushed()) return fail_attempt(node, "the target was flushed");
     if (node->now_us - attempt.counted_at_us < PROGRESS_INTERVAL_US) return;
     attempt.copied_keys = status.copied_keys;
     attempt.counted_at_us = node->now_us;
@@ -112,8 +114,13 @@ static void start_import(const struct node *node, const struct move *move) {
     log_notice("Importing %d slots from %s:%d", slot_set_count(&move->slots), source->ip,
                node_address_port(source, false));
     attempt.flush_count = slot_keys_flush_count();
-    attempt.import =
-        import_start(source->ip, node_address_port(source, tls_for_replication()), &attempt.slots);
+    /* Clients send functions and indexes only to the groups that have slots. */
+    struct slot_set owned = layout_slots(layout, move->to);
+    struct import_source from = {.host = source->ip,
+                                 .port = node_address_port(source, tls_for_replication()),
+                                 .group = layout->groups.items[move->from].id.text,
+                                 .with_definitions = !slot_set_count(&owned)};
+    attempt.import = import_start(from, &attempt.slots);
 }
 
 /* The source says how far it has come; a replica of the target, that it has the copy. */
@@ -175,10 +182,11 @@ static bool close_if_ready(struct node *node, struct move *move) {
     return true;
 }
 
-/* The import ends first: what the source journals next is the trimming of these slots. */
+/* The import ends first: what the source journals next is the trimming of these slots. A flush may have come
+ * between this round's review and its hold, and a node that is stopping may not pass the last writes on. */
 static bool complete_if_caught_up(struct node *node, struct move *move) {
     if (attempt.stage == ATTEMPT_IMPORTING) {
-        if (!has_applied(move->offset)) return false;
+        if (!has_applied(move->offset) || was_flushed() || rules_now() & 1U << RULE_HANDOVER) return false;
         import_end(attempt.import);
         attempt.import = NULL;
         attempt.stage = ATTEMPT_COMPLETE;

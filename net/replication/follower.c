@@ -67,8 +67,8 @@ static bool tell(struct follower *f, struct str option, struct str value, bool v
 
 static bool introduce(struct follower *f) {
     const struct link_settings *settings = &f->settings;
-    if (f->slots) return tell(f, STR("slots"), (struct str){(const char *)f->slots, sizeof *f->slots}, true);
     if (settings->group.len && !tell(f, STR("group"), buf_str(&settings->group), true)) return false;
+    if (f->slots) return tell(f, STR("slots"), (struct str){(const char *)f->slots, sizeof *f->slots}, true);
     return tell(f, STR("listening-port"), INT_STR(settings->own_port), false) &&
            (!settings->own_address.len ||
             tell(f, STR("ip-address"), buf_str(&settings->own_address), false)) &&

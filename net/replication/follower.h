@@ -11,6 +11,7 @@ struct follower {
     char host[HOST_LEN_MAX + 1];
     int port;
     const struct slot_set *slots; /* An import's. */
+    bool takes_definitions;       /* That import's; see command_defines(). */
     struct link_settings settings;
     struct peer peer;         /* Its `error` says why the latest call failed. */
     struct conveyor conveyor; /* Stopped for good by a fault, or by follower_stop(). */
@@ -48,6 +49,8 @@ bool follower_download(struct follower *f, struct mapped_file *file);
 void follower_show_life(struct follower *f);
 
 /* stream.c */
+/* Whether it is a write to the function libraries or the search indexes, which belong to no slot. */
+bool command_defines(const struct command *command);
 /* The stream begins at this offset, with nothing on the conveyor. */
 void follower_start_at(struct follower *f, int64_t offset, int db_index);
 /* Applies the stream until the link fails. All that was whole has been applied when it returns. */

@@ -9,8 +9,10 @@
 #include "net/replication/follower.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
+#include "store/persist/log_reader.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/payload.h"
+#include "store/search/hooks.h"
 
 enum { SHIPMENT_KEYS = 1024, SHIPMENT_BYTES = 256 << 10, SILENCE_US = 1000000 };
 
@@ -43,6 +45,27 @@ static struct str kept(struct arena *arena, struct str text) {
     return (struct str){memcpy(arena_alloc(arena, text.len), text.ptr, text.len), text.len};
 }
 
+/* Their bytes must last as long as the shipment. */
+static void add_command(struct shipment *shipment, const struct str *argv, int argc) {
+    size_t size = (size_t)argc * sizeof *argv;
+    const struct str *copy = memcpy(arena_alloc(&shipment->arena, size), argv, size);
+    shipment_add(shipment, (struct parcel_item){command_named(argv, argc), copy, argc});
+}
+
+static void add_definitions(struct shipment *shipment, const struct rdb_item *item, struct buf *why) {
+    if (item->kind == RDB_ITEM_FUNCTION)
+        add_command(shipment, (struct str[]){STR("FUNCTION"), STR("LOAD"), STR("REPLACE"), item->body}, 4);
+    if (item->kind != RDB_ITEM_AUX || !str_equal(item->name, STR(SEARCH_SNAPSHOT_FIELD))) return;
+    struct str *argv;
+    int argc;
+    for (size_t at = 0; at < item->body.len;) {
+        bool is_whole = log_next_command(item->body, &at, &shipment->arena, &argv, &argc);
+        const struct command *command = is_whole ? command_to_replay(argv, argc) : NULL;
+        if (!command || !command_defines(command)) return buf_printf(why, "its search indexes are damaged");
+        shipment_add(shipment, (struct parcel_item){command, argv, argc});
+    }
+}
+
 /* As a RESTORE, which the log and replicas can take as it is. */
 static void add_key(struct shipment *shipment, const struct rdb_item *item, int version,
                     struct output *payload) {
@@ -61,9 +84,7 @@ static void add_key(struct shipment *shipment, const struct rdb_item *item, int 
                                kept(&shipment->arena, (struct str){payload->bytes, payload->len}),
                                STR("REPLACE"),
                                STR("ABSTTL")};
-    const struct str *copy = memcpy(arena_alloc(&shipment->arena, sizeof argv), argv, sizeof argv);
-    shipment_add(shipment,
-                 (struct parcel_item){command_find(argv[0]), copy, ARRAY_LEN(argv), (int)item->db_index});
+    add_command(shipment, argv, ARRAY_LEN(argv));
 }
 
 /* The file has been verified. */
@@ -73,7 +94,7 @@ static void copy_keys(struct import *import, const struct mapped_file *file, str
     struct rdb_item item = {0};
     struct output payload = {0};
     struct buf why = {0};
-    int64_t heard_of_us = clock_monotonic_us();
+    int64_t key_count = 0, heard_of_us = clock_monotonic_us();
     rdb_open(&reader, file->bytes, &why);
     while (item.kind != RDB_ITEM_END && !why.len && !f->conveyor.stopped) {
         struct shipment *shipment = conveyor_open(&f->conveyor);
@@ -81,9 +102,13 @@ static void copy_keys(struct import *import, const struct mapped_file *file, str
              reader.at < end && shipment->parcel.items.count < SHIPMENT_KEYS &&
              rdb_next(&reader, &shipment->arena, &item, &why) && item.kind != RDB_ITEM_END;) {
             if (item.kind == RDB_ITEM_AUX) position_read_aux(position, item.name, item.body);
-            if (item.kind == RDB_ITEM_KEY) add_key(shipment, &item, reader.version, &payload);
+            if (item.kind == RDB_ITEM_KEY)
+                add_key(shipment, &item, reader.version, &payload);
+            else if (f->takes_definitions)
+                add_definitions(shipment, &item, &why);
+            key_count += item.kind == RDB_ITEM_KEY;
         }
-        import->copied_keys += (int64_t)shipment->parcel.items.count;
+        import->copied_keys = key_count;
         while (!follower_await_turn(f)) follower_show_life(f);
         conveyor_ship(&f->conveyor);
         if (clock_monotonic_us() - heard_of_us < SILENCE_US) continue;
@@ -122,14 +147,18 @@ static void on_faulted(struct conveyor *conveyor) {
     follower_interrupt(CONTAINER_OF(conveyor, struct follower, conveyor));
 }
 
-struct import *import_start(const char *host, int port, const struct slot_set *slots) {
+struct import *import_start(struct import_source source, const struct slot_set *slots) {
     struct import *import = mem_zalloc(sizeof *import);
     import->slots = *slots;
     import->follower.slots = &import->slots;
+    import->follower.takes_definitions = source.with_definitions;
     import->follower.conveyor.faulted = on_faulted;
+    import->follower.conveyor.excuses = command_defines;
     sem_init(&import->ended, 0, 0);
-    follower_init(&import->follower, host, port);
+    follower_init(&import->follower, source.host, source.port);
     gate_run_and_wait(begin, import);
+    import->follower.settings.group.len = 0;
+    buf_append(&import->follower.settings.group, str_of(source.group));
     thread_start("import", run, import);
     return import;
 }

@@ -18,8 +18,17 @@ struct import_status {
     char error[200];
 };
 
+struct import_source {
+    const char *host;
+    int port;
+    const char *group; /* Whoever answers at that address must be in it. */
+    /* Also copy its function libraries and search indexes. A library replaces one of the same name; any other
+     * clash leaves what is here, with a warning. */
+    bool with_definitions;
+};
+
 /* It has a thread of its own. A lost link, or a FLUSHALL on the source, makes it fail for good. */
-struct import *import_start(const char *host, int port, const struct slot_set *slots);
+struct import *import_start(struct import_source source, const struct slot_set *slots);
 struct import_status import_status(struct import *import);
 /* Stops and frees it. Nothing more is applied after this returns. */
 void import_end(struct import *import);

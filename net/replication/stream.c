@@ -42,9 +42,9 @@ void follower_start_at(struct follower *f, int64_t offset, int db_index) {
 }
 
 bool follower_await_turn(const struct follower *f) {
+    unsigned holds = 1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG | (f->slots ? 1U << RULE_HANDOVER : 0);
     for (int waited_us = 0; waited_us < REPORT_INTERVAL_MS * 1000; waited_us += TURN_WATCH_US) {
-        if (!(rules_now() & (1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG)) || f->conveyor.stopped)
-            return true;
+        if (!(rules_now() & holds) || f->conveyor.stopped) return true;
         usleep(TURN_WATCH_US);
     }
     return false;
@@ -80,6 +80,11 @@ static bool give_up(struct follower *f, const struct request *request, const cha
                      STR_FMT(str_head(request->argv[0], ERR_QUOTE_MAX)), request->argc - 1, why);
 }
 
+bool command_defines(const struct command *command) {
+    return command->flags & CMD_WRITE && command->acl & (ACL_SCRIPTING | ACL_SEARCH) &&
+           !command->keys[0].flags;
+}
+
 /* In a cluster all the keys of a command lie in one slot. */
 static bool is_imported(struct follower *f, const struct command *command, const struct request *request) {
     struct key_run runs[KEY_SPECS_MAX] = {0};
@@ -87,7 +92,7 @@ static bool is_imported(struct follower *f, const struct command *command, const
     for (const struct key_run *run = runs; run < runs + KEY_SPECS_MAX; run++)
         if (run->count) return slot_set_has(f->slots, key_slot(request->argv[run->first]));
     if (command->flags & CMD_WRITE && command->acl & ACL_KEYSPACE) give_up(f, request, "changes all slots");
-    return false;
+    return f->takes_definitions && command_defines(command);
 }
 
 /* One pass over a shipment's source. */

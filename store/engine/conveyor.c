@@ -17,7 +17,8 @@ static struct shipment *shipment_at(const struct link *link) {
 static void on_failed(const struct call *c, const char *error) {
     struct conveyor *conveyor = shipment_of(c->caller)->conveyor;
     /* Older versions of Redis go on using, and logging, a damaged HyperLogLog that newer ones refuse. */
-    if (strncmp(error, "INVALIDOBJ", strlen("INVALIDOBJ")) == 0) {
+    if (strncmp(error, "INVALIDOBJ", strlen("INVALIDOBJ")) == 0 ||
+        (conveyor->excuses && conveyor->excuses(c->command))) {
         log_warning("Skipping a replayed %s: %s", c->command->name, error);
         return;
     }

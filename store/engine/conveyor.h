@@ -29,6 +29,8 @@ struct conveyor {
     void (*applied)(const struct shipment *shipment);
     /* Optional: from any thread, at the first fault. */
     void (*faulted)(struct conveyor *conveyor);
+    /* Optional: from any thread. Whether a failure of this command is only worth a warning. */
+    bool (*excuses)(const struct command *command);
     /* Whatever has not begun to run is left out. Set it in an alone step, and nothing runs afterwards. */
     atomic_bool stopped;
     /* Once it is drained: why a command failed, if one did, and its argv[0].ptr. That also stops it. */

@@ -68,18 +68,20 @@ def test_every_type_and_deadline_arrives_and_clients_are_sent_after_it(cluster):
                                                  ["HSET", "f", "v"], ["ZADD", 1, "m"], ["XADD", "1-1", "f", "v"]]):
         client(command, key, *arguments)
     before = client.pipeline([command, key] for key in keys for command in ("DUMP", "PEXPIRETIME"))
-    waiter, stayer, subscriber, watcher = (source.connect() for _ in range(4))
+    client("XGROUP", "CREATE", f"{{{HIGH_KEY}}}jobs", "g", "$", "MKSTREAM")
+    waiter, consumer, stayer, subscriber, watcher = (source.connect() for _ in range(5))
+    consumer.send("XREADGROUP", "GROUP", "g", "c", "BLOCK", 0, "STREAMS", f"{{{HIGH_KEY}}}jobs", ">")
     waiter.send("BLPOP", HIGH_KEY, 0)
     stayer.send("BLPOP", "bar", 0)
     subscriber("SSUBSCRIBE", HIGH_KEY)
     assert watcher.pipeline([["MULTI"], ["SET", HIGH_KEY, 1]]) == ["OK", "QUEUED"]
-    eventually(lambda: client.info("clients")["blocked_clients"] == "2")
+    eventually(lambda: client.info("clients")["blocked_clients"] == "3")
 
     target = cluster.add()
     cluster.tool("rebalance")
     moved = f"MOVED {key_slot(HIGH_KEY.encode())} {target.name}"
     assert target.connect().pipeline([command, key] for key in keys for command in ("DUMP", "PEXPIRETIME")) == before
-    assert waiter.read() == watcher("EXEC") == moved
+    assert waiter.read() == consumer.read() == watcher("EXEC") == moved
     assert watcher("PING") == "PONG"
     assert subscriber.read() == [b"sunsubscribe", HIGH_KEY.encode(), 0]
     assert subscriber("PING") == "PONG"
@@ -141,6 +143,66 @@ def test_flushing_the_target_does_not_lose_the_sources_keys(cluster, stalled):
     replica("CLIENT", "UNPAUSE")
     cluster.tool("rebalance")
     cluster.check(data)
+
+
+def library(name, reply):
+    return f"#!lua name={name}\nredis.register_function('{name}', function() return '{reply}' end)"
+
+
+def test_a_group_gets_functions_and_indexes_with_its_first_slots(cluster):
+    source, = cluster.create(1)
+    target = cluster.add()
+    replica = cluster.add("--replica-of", target.name)
+    source("HSET", HIGH_KEY, "title", "hello")
+    for node, name in (source, "shared"), (source, "dropped"), (target, "shared"), (target, "own"):
+        assert node("FUNCTION", "LOAD", library(name, node.name)) == name.encode()
+    for node, name in (source, "both"), (source, "index"), (target, "both"):
+        assert node("FT.CREATE", name, "SCHEMA", "title", "TEXT") == "OK"
+    source("FT.ALIASADD", "alias", "index")
+    assert target("FT.CREATE", "doomed", "SCHEMA", "title", "TEXT") == "OK"
+    replica("CLIENT", "PAUSE", 10**6, "WRITE")
+    with cluster.tool_running("rebalance"):
+        eventually(lambda: phase(cluster) == "copied")
+    source("FUNCTION", "LOAD", library("late", source.name))
+    source("FUNCTION", "DELETE", "dropped")
+    assert target("FT.DROPINDEX", "doomed", "DD") == "OK", "the key that is arriving is not its to delete"
+    replica("CLIENT", "UNPAUSE")
+    cluster.tool("rebalance")
+
+    cluster.tool("failover", replica.name)
+    assert [replica("FCALL", name, 1, HIGH_KEY) for name in ("shared", "late", "own", "dropped")] == [
+        source.name.encode(), source.name.encode(), target.name.encode(), "ERR Function not found"]
+    for index in "alias", "both":
+        assert replica("FT.SEARCH", index, "hello", "NOCONTENT") == [1, HIGH_KEY.encode()]
+
+
+def test_slots_are_not_copied_from_another_node_at_the_sources_address(cluster):
+    source, = cluster.create(1)
+    data = cluster.fill(100)
+    target = cluster.add()
+    source("CONFIG", "SET", "cluster-announce-port", target.port)
+    eventually(lambda: [node[1] for _, _, node in target("CLUSTER", "SLOTS")] == [target.port])
+    with cluster.tool_running("rebalance"):
+        eventually(lambda: "not in that group" in cluster.status()[1])
+    source("CONFIG", "SET", "cluster-announce-port", 0)
+    cluster.tool("rebalance")
+    cluster.check(data)
+
+
+def test_an_import_waits_while_its_node_is_stopping(cluster, stalled):
+    source, target, replica, data = stalled
+    target("CONFIG", "SET", "shutdown-timeout", 1000)
+    stopper = target.connect()
+    stopper.send("SHUTDOWN")
+    eventually(lambda: "Waiting for the replicas" in target.log())
+    count = target("DBSIZE")
+    assert source("SET", HIGH_KEY, "v") == "OK"
+    time.sleep(0.3)
+    assert target("DBSIZE") == count
+    assert target("SHUTDOWN", "ABORT") == "OK"
+    replica("CLIENT", "UNPAUSE")
+    cluster.tool("rebalance")
+    cluster.check({**data, HIGH_KEY: b"v"})
 
 
 def test_held_slots_are_released_if_the_target_stops(cluster, stalled):
