@@ -110,6 +110,10 @@ static bool edit_add(void) {
 static void addition_progress(struct buf *line) {
     const struct member *member = layout_member(layout, subject);
     if (member && (!tool.replica_of || view_has_primary(&tool.view, member->group))) await_sync(member, line);
+    /* A primary withdraws its ballot once it takes writes. */
+    const struct report *report = view_report(&tool.view, subject);
+    if (member && !line->len && !tool.replica_of && report && report->ballot.cast)
+        buf_printf(line, "waiting for %s to take office", tool_name(&member->address));
 }
 
 void run_add(void) {
