@@ -30,8 +30,9 @@ need_packages() {
     apt_get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# Without make, GCC optimises at link time on one core.
 need_build_tools() {
-    need_packages gcc g++ meson ninja-build pkgconf liburing-dev libmimalloc-dev libnuma-dev libssl-dev \
+    need_packages gcc g++ make meson ninja-build pkgconf liburing-dev libmimalloc-dev libnuma-dev libssl-dev \
         libxxhash-dev libfast-float-dev nlohmann-json3-dev libcmocka-dev libbenchmark-dev liblzf-dev \
         libisal-dev libjansson-dev libcurl4-openssl-dev libluajit-5.1-dev libutf8proc-dev libstemmer-dev libmicrohttpd-dev
 }
