@@ -236,7 +236,8 @@ def test_redis_cli_finds_keys(server, client, option, wanted):
     client("SET", "large", "x" * 5000)
     client.pipeline([("GET", "hot")] * 50)
     argv = [REDIS.with_name("redis-cli"), "-p", str(server.address[1]), option]
-    assert wanted in subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+    report = subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+    assert wanted in report.replace("'", "")  # Version 7 quotes a name twice.
 
 
 def test_sixteen_shards_serve_in_64_mb(launch):
