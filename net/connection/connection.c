@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/base/log.h"
+#include "core/memory/spares.h"
 #include "net/connection/output_limit.h"
 #include "net/connection/peers.h"
 #include "net/replication/replicas.h"
@@ -26,9 +27,11 @@ enum {
     GATHERED_BYTES_MAX = 8 << 10,
     READ_AHEAD_BYTES = 1 << 20,
     STRANGER_INPUT_MAX = 1 << 20,
-    /* A client that has this much of an argument still to send is read straight into place, one read at a
-     * time, and goes on being read so for a few reads more (bench/run: large values). */
+    /* A client that has this much of an argument still to send, or has sent so much at once, is read straight
+     * into place, one read at a time, and goes on being read so for a few reads more (bench/run: large
+     * values). */
     LARGE_ARGUMENT_BYTES = 24 << 10,
+    BULK_BYTES = 96 << 10,
     SINGLE_READS_AFTER = 16,
 };
 
@@ -76,7 +79,9 @@ static enum input_mode input_mode(struct connection *c, bool hungry) {
 
 static struct iovec room_to_read_into(struct socket *socket) {
     struct connection *c = CONTAINER_OF(socket, struct connection, socket);
-    return missing_len(c) && !c->input.lent ? input_room(&c->input, c->parser.needed) : (struct iovec){0};
+    if (!missing_len(c) || c->input.lent) return (struct iovec){0};
+    return c->parser.needed < SPARE_BYTES_MIN ? input_room_for_many(&c->input, BULK_BYTES)
+                                              : input_room(&c->input, c->parser.needed);
 }
 
 static void mark_dropped(struct connection *c) {
@@ -263,6 +268,8 @@ static void on_received(struct socket *socket, struct str bytes) {
         if (!missing_len(c)) c->input.proven_len = MAX(c->input.proven_len, c->parser.needed);
         if (!--c->single_reads_left) c->input.proven_len = 0;
     }
+    if (UNLIKELY(input_unread(&c->input).len >= BULK_BYTES) && !c->tls && !is_stranger(c))
+        c->single_reads_left = SINGLE_READS_AFTER;
     attend(c);
 }
 

@@ -53,6 +53,11 @@ struct iovec input_room(struct input *input, size_t expected) {
                           MIN(input->capacity - input->end, missing + BLOB_ADOPTED_SLACK)};
 }
 
+struct iovec input_room_for_many(struct input *input, size_t len) {
+    if (input->capacity - input->end < len / 2) make_room(input, len, 0);
+    return (struct iovec){input->bytes + input->end, input->capacity - input->end};
+}
+
 void input_take_back(struct input *input) {
     if (input->start == input->end) {
         input_free(input);

@@ -23,6 +23,8 @@ static inline struct str input_unread(const struct input *input) {
 void input_append(struct input *input, struct str bytes, size_t expected);
 /* Room at the end, for the kernel to read into. input_append() then finds the bytes in place. */
 struct iovec input_room(struct input *input, size_t expected);
+/* The same, for about `len` bytes of commands of which none needs a block to itself. */
+struct iovec input_room_for_many(struct input *input, size_t len);
 /* Nothing points into it any more. */
 void input_take_back(struct input *input);
 void input_free(struct input *input);
