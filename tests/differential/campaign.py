@@ -1,7 +1,7 @@
 """A whole run of the differential test."""
 import contextlib
 
-from differential.catalogue import Catalogue, version
+from differential.catalogue import Catalogue
 from differential.events import NOT_COMPARABLE
 from differential.family import hook, load_families
 from differential.generator import Generator
@@ -49,27 +49,18 @@ class Campaign(contextlib.ExitStack):
             replayer = servers.enter_context(Redis()) if replay else None
             self.ours, self.theirs = Catalogue(gyre.control), Catalogue(redis.control)
             self.referee = Referee(gyre, redis, self.ours, replayer, encodings, events)
-            self.oracle_version = version(redis.control.info("server")["redis_version"])
             self.push(servers.pop_all())
         chosen = [command for command in self.ours.values() if is_selected(command, selection)
                   and not command.is_container and not self.why_excluded(command)]
         hidden = NOT_COMPARABLE if events else set()
         chosen = [command for command in chosen if command.name not in hidden]
-        self.commands = [command for command in chosen if self.is_comparable(command)]
-        self.skipped = [command.name for command in chosen if not self.is_comparable(command)]
+        self.commands = [command for command in chosen if command.name in self.theirs]
+        self.skipped = [command.name for command in chosen if command.name not in self.theirs]
         self.shared = (self.ours.keys() & self.theirs.keys()) - hidden
 
     @staticmethod
     def why_excluded(command):
         return "help texts are Gyre's own" if command.name.endswith("|help") else hook("exclude", command)
-
-    def is_comparable(self, command):
-        """An older Redis may lack the command, or some of its options."""
-        def tokens(of):
-            return {token.upper() for argument in of.arguments for token in argument.tokens()}
-
-        other = self.theirs.get(command.name)
-        return other and (self.oracle_version >= (8, 8) or tokens(command) <= tokens(other))
 
     def play(self, generator, seed, count, shrinking):
         """Sends about `count` commands, and yields a report for each kind of difference."""

@@ -9,6 +9,12 @@ from support.server import Gyre, redis_is_current
 CALLS_PER_COMMAND = 100
 
 
+@pytest.fixture(autouse=True)
+def current_redis():
+    if not redis_is_current():
+        pytest.skip("needs Redis 8.8: older ones spell numbers and errors otherwise")
+
+
 @pytest.fixture
 def seed():
     """Fixed, so that a run can be repeated, unless GYRE_SEED is a number or "random"."""
@@ -25,8 +31,6 @@ def test_replies_keyspace_and_journal_match_redis(shards, seed, effort):
 
 
 def test_keyspace_events_and_invalidations_match_redis(seed, effort):
-    if not redis_is_current():
-        pytest.skip("comparing events needs Redis 8.8")
     with Campaign(Gyre(shards=4), replay=False, events=True) as campaign:
         count = int(CALLS_PER_COMMAND * len(campaign.commands) * effort)
         problems = list(campaign.run(seed, count))
@@ -35,14 +39,10 @@ def test_keyspace_events_and_invalidations_match_redis(seed, effort):
 
 def test_redis_has_every_command_under_test():
     with Campaign(Gyre(), replay=False) as campaign:
-        if campaign.skipped and not redis_is_current():
-            pytest.skip("this Redis is too old to compare " + " ".join(campaign.skipped))
         assert not campaign.skipped
 
 
 def test_command_info_matches_redis():
-    if not redis_is_current():
-        pytest.skip("comparing COMMAND INFO needs Redis 8.8")
     with Campaign(Gyre(), replay=False) as campaign:
         problems = compare_declarations(campaign.ours, campaign.theirs)
     assert not problems, "\n".join(problems)

@@ -11,7 +11,7 @@ from persistence.servers import LOG, Keeper, await_jobs, copy_data, status
 from persistence.workload import Workload
 from support.client import eventually
 from support.resp import Error, as_dict, pairs
-from support.server import CACHE, REDIS, Redis
+from support.server import CACHE, REDIS, Redis, redis_is_current
 
 PEERS = {
     "redis": REDIS,
@@ -152,6 +152,8 @@ def test_gyre_loads_what_the_generator_never_sends(name):
 
 @pytest.mark.parametrize("name", ["redis", "valkey", "debian"])
 def test_they_load_gyres_snapshots_and_redis_its_log(name, catalogue, dice, effort):
+    if name == "redis" and not redis_is_current():
+        pytest.skip("needs Redis 8.8")
     workload = Workload(catalogue, None if name == "redis" else catalogue.keys() - NEWER_THAN_RDB_10)
     newest, compared = {"redis": 14, "valkey": 11, "debian": 10}[name], 0
     with Keeper(*LOG) as gyre:
