@@ -66,7 +66,9 @@ def gyre():
 def peer(request, tmp_path_factory):
     """A connection, with `newest`: the last of Gyre's versions that the server reads."""
     binary, newest = {"redis": (REDIS, 14), "valkey": (VALKEY, 11), "debian": (DEBIAN_REDIS, 10)}[request.param]
-    if not binary.exists() or binary == REDIS and not redis_is_current():
+    if binary == REDIS and not redis_is_current():
+        pytest.skip("needs Redis 8.8")
+    if not binary.exists():
         pytest.skip(f"needs {binary}")
     link = tmp_path_factory.mktemp("peer") / "redis-server"
     link.symlink_to(binary)
