@@ -108,8 +108,6 @@ void call_block(struct call *c, const struct block_spec *spec) {
     c->caller->waiter = waiter;
 }
 
-int call_woken_by(const struct call *c) { return c->serving ? c->serving->woken_by : 0; }
-
 bool call_waiter_has_left(const struct call *c) { return c->serving && c->caller->hooks->hung_up(c->caller); }
 
 static void note_queue(struct call *c, struct wait_queue *queue) {

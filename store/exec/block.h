@@ -17,8 +17,6 @@ struct block_spec {
 };
 
 void call_block(struct call *c, const struct block_spec *spec);
-/* When it runs again: the index in argv of the key that woke it. Otherwise 0. */
-int call_woken_by(const struct call *c);
 /* When it runs again: whether its client has hung up, so that what it took would be lost. A system call. */
 bool call_waiter_has_left(const struct call *c);
 
