@@ -291,3 +291,14 @@ def test_the_link_uses_tls_and_a_user(up):
     assert_equal(primary, replica)
     assert f"port={replica.tls_port}," in state(primary)["slave0"]
     assert "secret" not in replica.log() and "mistaken" not in replica.log()
+
+
+def test_a_stored_sort_reaches_the_replica_in_the_order_that_chance_gave_it(up):
+    """The weights are all equal, so the order is that of the set's table, which differs between servers."""
+    primary = up(server_of(2))
+    replica = follow(up(server_of(3)), primary)
+    names = [f"name:{i}" for i in range(700)]
+    primary.control.pipeline([["SADD", "names", *names], ["RPUSH", "sorted", "old"],
+                              ["MSET", *(word for name in names for word in (f"weight:{name}", "same"))]])
+    assert primary.control("SORT", "names", "BY", "weight:*", "ALPHA", "STORE", "sorted") == len(names)
+    assert_equal(primary, replica)

@@ -13,6 +13,7 @@ from support.client import Client
 from support.resp import Error, Push, encode
 
 OWN_DB = 15  # No random command names it.
+LARGE = 7000  # A snapshot takes a value of this many elements in pieces.
 ACCOUNTS, QUEUES = keys("account:", 12), keys("queue:", 5)
 TRANSFER = "redis.call('DECRBY', KEYS[1], ARGV[1]) return redis.call('INCRBY', KEYS[2], ARGV[1])"
 LIBRARY = f"#!lua name=bank\nredis.register_function('transfer', function(KEYS, ARGV) {TRANSFER} end)"
@@ -93,15 +94,21 @@ def cache(pair, dice):
 def collector(pair, dice):
     """Values that are large enough to be saved and freed in pieces, and change meanwhile."""
     with pair.connect() as client:
+        checked(client.pipeline([*(["XADD", "large:XADD", "*", "n", i] for i in range(LARGE)),
+                                 ["XGROUP", "CREATE", "large:XADD", "g", 0],
+                                 ["XREADGROUP", "GROUP", "g", "first", "STREAMS", "large:XADD", ">"]]))
         while True:
-            members = [dice.randrange(3000) for _ in range(150)]
+            members = dice.sample(range(LARGE), LARGE if dice.random() < 0.03 else 100)
             twice = [word for member in members for word in (member, member)]
             name, *words = dice.choice([["SADD", *(f"m{member}" for member in members)], ["HSET", *twice],
-                                        ["ZADD", *twice], ["RPUSH", *members]])
+                                        ["ZADD", *twice], ["RPUSH", *(f"{member:30}" for member in members)]])
             key = f"large:{name}"
             commands = [[name, key, *words], ["HPEXPIRE", "large:HSET", 500, "FIELDS", 20, *members[:20]],
-                        ["LTRIM", "large:RPUSH", -3000, -1], ["SPOP", "large:SADD", 10], ["ZPOPMIN", "large:ZADD", 5]]
-            if dice.random() < 0.05:
+                        ["LTRIM", "large:RPUSH", -LARGE, -1], ["SPOP", "large:SADD", 10], ["ZPOPMIN", "large:ZADD", 5],
+                        ["XADD", "large:XADD", "MAXLEN", LARGE, "*", "n", 0],
+                        ["XAUTOCLAIM", "large:XADD", "g", dice.randrange(5), 200, 0, "COUNT", 10, "JUSTID"],
+                        ["XREADGROUP", "GROUP", "g", dice.randrange(5), "STREAMS", "large:XADD", ">"]]
+            if dice.random() < 0.02:
                 commands.append(dice.choice([["UNLINK", key], ["PEXPIRE", key, 200], ["COPY", key, "copy", "REPLACE"]]))
             checked(client.pipeline(commands))
             yield len(commands)
@@ -196,7 +203,7 @@ def quitter(pair, dice):
         commands = dice.sample([
             ["WATCH", "a", "b"], ["BLPOP", "never", "nor", 0], ["SUBSCRIBE", "news"], ["MULTI"], ["MONITOR"],
             ["WAIT", 9, 0], ["WAITAOF", 1, 9, 0], ["CLIENT", "TRACKING", "ON"], ["HELLO", 3], ["KEYS", "*"],
-            ["XREAD", "BLOCK", 0, "STREAMS", "s", "t", "$", "$"], ["LRANGE", "large:RPUSH", 0, -1], ["INFO"],
+            ["XREAD", "BLOCK", 0, "STREAMS", "s", "t", "$", "$"], ["LRANGE", "large:RPUSH", 0, 2000], ["INFO"],
             ["AUTH", "guest", "secret"], ["MGET", *keys("cache:", 100)], ["FT.SEARCH", "idx", "*"],
             ["SET", "brief", "x" * 50_000, "PX", 1], ["EVAL", "return redis.call('GET', 'brief')", 0]], 4)
         if dice.random() < 0.01:
