@@ -211,6 +211,7 @@ static void rest_lane(struct lane *lane) {
     output_free(&lane->replies);
     output_free(&lane->journal);
     output_free(&lane->push_text);
+    VEC_FREE(&lane->pushes);
     free_ops(lane);
 }
 

@@ -344,13 +344,17 @@ def test_large_values_overwritten_through_another_thread_reuse_their_memory():
 @pytest.mark.gyre_only
 def test_an_idle_server_frees_the_buffers_of_its_busiest_moment(server, client):
     keys = [f"key:{i}" for i in range(1000)]
-    client.pipeline(["SET", key, "v" * 900] for key in keys)
+    client.pipeline([["EVAL", "return", 0], *(["SET", key, "v" * 900] for key in keys)])
+    before = figure(client, "used_memory_dataset")
     for _ in range(4):
         with server.connect() as reader:
             assert len(reader("MGET", *keys)) == len(keys)
+    with server.connect() as subscriber:
+        subscriber("SUBSCRIBE", "news")
+        client("EVAL", "for i = 1, 20000 do redis.call('PUBLISH', 'news', i) end", 0)
 
-    def buffers_after_a_pause():
+    def excess_after_a_pause():
         time.sleep(1.1)  # Asking is work too.
-        return figure(client, "mem_not_counted_for_evict")
+        return figure(client, "mem_not_counted_for_evict") + figure(client, "used_memory_dataset") - before
 
-    eventually(lambda: buffers_after_a_pause() < MB / 2)
+    eventually(lambda: excess_after_a_pause() < MB)
