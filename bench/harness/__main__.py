@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 import suites
-from harness import machine, report
+from harness import headline, machine, report
 from harness.cases import Case
 from harness.machine import Failure
 from harness.runner import Plan, Runner, profile_path
@@ -129,6 +129,7 @@ def run_all(options: argparse.Namespace, selected: list[Suite]) -> int:
                 print(f"\n## {suite.title}\n\n{tables}")
             if options.write_docs and len(measured) == len(suite.cases):
                 report.write_to_page(suite.name, suite.title, tables)
+                headline.draw()
     failed = sum(len(suite.cases) for suite in selected) - len(results)
     verdicts = [result.met for result in results]
     counts = [f"{verdicts.count(met)} {word.lower()}" for met, word in report.VERDICTS.items()]

@@ -18,8 +18,7 @@ def idle_connections(trial: Trial) -> Sample:
 CASES: list[Case] = [
     Speed("GET, pipeline 64", Load(GET, tls=True), data=STRINGS, target=Peer(2)),
     Speed("SET, pipeline 64", Load(SET, tls=True), data=STRINGS, target=Peer(2)),
-    # From here on the kernel or the cipher takes most of the time, in every server.
-    Speed("GET, pipeline 16", Load(GET, pipeline=16, tls=True), data=STRINGS, target=Peer(1)),
+    Speed("GET, pipeline 16", Load(GET, pipeline=16, tls=True), data=STRINGS, target=Peer(2)),
     Speed("GET, no pipeline", Load(GET, pipeline=1, tls=True), data=STRINGS, target=Peer(1)),
     Speed("GET and SET, 64 KB values",
           Load(("GET big:{rand:2048}", "SET big:{rand:2048} {bytes:65536}"), 16, pipeline=2, tls=True),

@@ -18,5 +18,6 @@ int decimal_digits(double value, char *digits, int *exponent) {
 }
 
 size_t decimal_print_17g(char *out, size_t room, double value) {
-    return size_t(std::to_chars(out, out + room, value, std::chars_format::general, DECIMAL_DIGITS_MAX).ptr - out);
+    return size_t(std::to_chars(out, out + room, value, std::chars_format::general, DECIMAL_DIGITS_MAX).ptr -
+                  out);
 }

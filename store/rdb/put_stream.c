@@ -111,14 +111,16 @@ void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *no
     rdb_put_string(writer, buf_str(scratch));
 }
 
-static void put_consumer(struct rdb_writer *writer, const struct consumer *consumer, enum rdb_type type, struct stream_state *later) {
+static void put_consumer(struct rdb_writer *writer, const struct consumer *consumer, enum rdb_type type,
+                         struct stream_state *later) {
     rdb_put_string(writer, consumer->name);
     rdb_put_int64(writer, consumer->seen_ms);
     if (type >= RDB_STREAM_WITH_ACTIVE_TIMES) rdb_put_int64(writer, consumer->active_ms);
     rdb_put_length(writer, consumer->pending.count);
     if (later && consumer->pending.count) return stream_state_defer_owner(later, consumer);
     struct id_cursor cursor;
-    ID_TREE_EACH (struct stream_id, id, &consumer->pending, STREAM_ID_MIN, &cursor) rdb_put_raw_id(writer, *id);
+    ID_TREE_EACH (struct stream_id, id, &consumer->pending, STREAM_ID_MIN, &cursor)
+        rdb_put_raw_id(writer, *id);
 }
 
 static void put_released(struct rdb_writer *writer, struct group *group, struct stream_state *later) {
@@ -147,7 +149,8 @@ static void put_all_pending(struct rdb_writer *writer, struct group *group, stru
     GROUP_EACH_PENDING (pending, group, STREAM_ID_MIN, &cursor) rdb_put_pending(writer, pending);
 }
 
-static void put_group(struct rdb_writer *writer, struct group *group, enum rdb_type type, struct stream_state *later) {
+static void put_group(struct rdb_writer *writer, struct group *group, enum rdb_type type,
+                      struct stream_state *later) {
     rdb_put_string(writer, group->name);
     put_id(writer, group->last_id);
     rdb_put_length(writer, (uint64_t)group->entries_read);
@@ -174,7 +177,8 @@ static void put_producers(struct rdb_writer *writer, const struct producers *pro
     }
 }
 
-void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type, struct stream_state *later) {
+void rdb_put_stream_state(struct rdb_writer *writer, const struct stream *stream, enum rdb_type type,
+                          struct stream_state *later) {
     rdb_put_length(writer, stream->log.length);
     put_id(writer, stream->last_id);
     put_id(writer, stream->log.first_id);

@@ -84,7 +84,8 @@ bool stream_state_write_some(struct stream_state *state, struct rdb_writer *writ
         return false;
     }
     if (gap) {
-        state->next_gap += gap->view ? fill_group_gap(state, gap->view, writer) : fill_owner_gap(&gap->ids, writer);
+        state->next_gap +=
+            gap->view ? fill_group_gap(state, gap->view, writer) : fill_owner_gap(&gap->ids, writer);
         return false;
     }
     if (!id_tree_free_some(&state->owners, &(int){ITEMS_PER_PIECE})) return false;

@@ -1,7 +1,7 @@
 /* What follows a stream's nodes, as it was at one moment, written in pieces.
  *
- * All but the lists of pending entries is encoded at once, with a gap for each list. A group's list comes from
- * a view, and while it is read its ids are dealt out to the gaps of their owners, which follow it. */
+ * All but the lists of pending entries is encoded at once, with a gap for each list. A group's list comes
+ * from a view, and while it is read its ids are dealt out to the gaps of their owners, which follow it. */
 #pragma once
 
 #include "store/rdb/put_value.h"

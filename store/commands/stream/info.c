@@ -40,7 +40,8 @@ static void fields_of_position(struct call *c, const struct stream *stream, cons
 }
 
 /* One consumer's, or the whole group's if `owner` is NULL. */
-static void field_pending(struct call *c, const struct group *group, const struct consumer *owner, size_t most) {
+static void field_pending(struct call *c, const struct group *group, const struct consumer *owner,
+                          size_t most) {
     size_t left = MIN(owner ? owner->pending.count : group_pending_count(group), most);
     field_name(c, "pending");
     reply_array(c, left);

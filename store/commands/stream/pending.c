@@ -53,8 +53,7 @@ static void reply_matches(struct call *c, const struct group *group, const struc
     size_t mark = reply_mark(c);
     int64_t sent = 0;
     struct id_cursor cursor;
-    GROUP_EACH_OWNED (pending, group, consumer, query->start,
-                  &cursor) {
+    GROUP_EACH_OWNED (pending, group, consumer, query->start, &cursor) {
         if (sent >= query->count || id_less(query->end, pending->id) || reply_overflowed(c)) break;
         if (!pending_idle_for(pending, query->min_idle_ms, c->now_ms)) continue;
         reply_array(c, 4);

@@ -66,8 +66,10 @@ void group_remove_consumer(struct group *group, struct consumer *consumer) {
     group->departed_entries += consumer->pending.count;
 }
 
-const struct pending *group_seek_pending(const struct group *group, struct stream_id from, struct id_cursor *cursor) {
-    const struct pending *pending = group_pending_count(group) ? id_tree_seek(&group->pending, from, cursor) : NULL;
+const struct pending *group_seek_pending(const struct group *group, struct stream_id from,
+                                         struct id_cursor *cursor) {
+    const struct pending *pending =
+        group_pending_count(group) ? id_tree_seek(&group->pending, from, cursor) : NULL;
     return group_hides(group, pending) ? group_next_pending(group, cursor) : pending;
 }
 
@@ -82,11 +84,14 @@ static const struct pending *entry_of(const struct group *group, const struct st
     return id ? group_find_pending(group, *id) : NULL;
 }
 
-const struct pending *group_seek_owned(const struct group *group, const struct consumer *owner, struct stream_id from, struct id_cursor *cursor) {
-    return owner ? entry_of(group, id_tree_seek(&owner->pending, from, cursor)) : group_seek_pending(group, from, cursor);
+const struct pending *group_seek_owned(const struct group *group, const struct consumer *owner,
+                                       struct stream_id from, struct id_cursor *cursor) {
+    return owner ? entry_of(group, id_tree_seek(&owner->pending, from, cursor))
+                 : group_seek_pending(group, from, cursor);
 }
 
-const struct pending *group_next_owned(const struct group *group, const struct consumer *owner, struct id_cursor *cursor) {
+const struct pending *group_next_owned(const struct group *group, const struct consumer *owner,
+                                       struct id_cursor *cursor) {
     return owner ? entry_of(group, id_cursor_next(cursor)) : group_next_pending(group, cursor);
 }
 

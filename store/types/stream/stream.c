@@ -91,7 +91,9 @@ bool stream_free_some(struct stream *stream) {
 }
 
 int64_t stream_next_tidy_ms(const struct stream *stream) {
-    if (stream->log.dropped || stream->destroyed_groups || stream->groups_to_purge || stream->discarded_producers) return 0;
+    if (stream->log.dropped || stream->destroyed_groups || stream->groups_to_purge ||
+        stream->discarded_producers)
+        return 0;
     return producers_next_due_ms(stream->producers);
 }
 
