@@ -47,6 +47,7 @@ sources += files(
   'replication/report.c',
   'replication/role.c',
   'replication/stream.c',
+  'replication/transfer.c',
   'replication/upstream.c',
   'server/client_budget.c',
   'server/doorman.c',

@@ -6,10 +6,6 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
-#include "core/loop/file_op.h"
-#include "store/persist/snapshot_file.h"
-
-enum { DOWNLOAD_BYTES = 256 << 10, END_MARK_LEN = 40 };
 
 /* Valkey sends a replica only what the version that it claims can load. */
 #define VALKEY_VERSION_READ "9.0.0"
@@ -107,73 +103,6 @@ bool follower_connect(struct follower *f, const struct position *from, bool take
     arena_free(&arena);
     f->heard_at_us = clock_monotonic_us();
     return !f->peer.error.len;
-}
-
-/* A snapshot comes with its length, or else with a mark that is repeated at its end. Nothing follows that
- * until we have acknowledged it. */
-struct transfer {
-    int64_t len;
-    char mark[END_MARK_LEN], tail[END_MARK_LEN];
-};
-
-static bool read_transfer_header(struct peer *peer, struct transfer *transfer) {
-    struct str line, marked = STR("$EOF:");
-    do
-        if (!peer_read_line(peer, &line)) return false;
-    while (!line.len);
-    *transfer = (struct transfer){.len = -1};
-    if (starts_with(line, marked) && line.len == marked.len + END_MARK_LEN)
-        memcpy(transfer->mark, line.ptr + marked.len, END_MARK_LEN);
-    else if (line.ptr[0] != '$' || !parse_int64(after(line, 1), &transfer->len) || transfer->len < 0)
-        peer_fail(peer, "it sent '%.*s' in place of a snapshot", STR_FMT(str_head(line, 200)));
-    return !peer->error.len;
-}
-
-static bool ends_with_mark(struct transfer *transfer, struct str bytes) {
-    size_t fresh = MIN(bytes.len, (size_t)END_MARK_LEN);
-    memmove(transfer->tail, transfer->tail + fresh, END_MARK_LEN - fresh);
-    memcpy(transfer->tail + END_MARK_LEN - fresh, bytes.ptr + bytes.len - fresh, fresh);
-    return memcmp(transfer->tail, transfer->mark, END_MARK_LEN) == 0;
-}
-
-static void receive_into(struct follower *f, struct transfer *transfer, int fd) {
-    char *buffer = mem_realloc_buffer(NULL, DOWNLOAD_BYTES);
-    for (int64_t at = 0; at != transfer->len;) {
-        size_t room = (size_t)(transfer->len < 0 ? DOWNLOAD_BYTES : MIN(transfer->len - at, DOWNLOAD_BYTES));
-        ssize_t len = peer_read(&f->peer, buffer, room, f->peer.timeout_ms);
-        struct str bytes = {buffer, (size_t)MAX(len, 0)};
-        int error = file_write_at(fd, bytes, (uint64_t)at);
-        if (error) peer_fail(&f->peer, "the snapshot cannot be stored: %s", strerrordesc_np(error));
-        if (!len) peer_fail(&f->peer, "the snapshot stopped coming");
-        if (f->peer.error.len) break;
-        f->snapshot_received = at += len;
-        f->heard_at_us = clock_monotonic_us();
-        followers_bytes_in += len;
-        if (transfer->len < 0 && ends_with_mark(transfer, bytes)) break;
-    }
-    mem_free_buffer(buffer);
-}
-
-bool follower_download(struct follower *f, struct mapped_file *file) {
-    struct transfer transfer;
-    f->snapshot_len = -1;
-    f->snapshot_received = 0;
-    if (!read_transfer_header(&f->peer, &transfer)) return false;
-    f->snapshot_len = transfer.len;
-    int fd = snapshot_file_open_scratch();
-    if (fd < 0) return peer_fail(&f->peer, "the snapshot cannot be stored: %m");
-    receive_into(f, &transfer, fd);
-    if (!f->peer.error.len && !mapped_file_map(file, fd, "the primary's snapshot"))
-        peer_fail(&f->peer, "the snapshot cannot be read back: %m");
-    close(fd);
-    if (f->peer.error.len) return false;
-    follower_show_life(f);
-    struct buf why = {0};
-    if (feed_verify_rdb(file, &why)) return true;
-    mapped_file_close(file);
-    peer_fail(&f->peer, "%s", why.ptr);
-    buf_free(&why);
-    return false;
 }
 
 void follower_show_life(struct follower *f) { peer_write(&f->peer, STR("\n")); }

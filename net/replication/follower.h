@@ -1,11 +1,11 @@
-/* The receiving end of replication, as a replica and an import both use it: the handshake, the snapshot's
- * transfer, and the stream. Owner: its own thread, which has no loop. */
+/* The receiving end of replication, as a replica and an import both use it: the handshake and the stream.
+ * Owner: its own thread, which has no loop. */
 #pragma once
 
 #include "net/replication/replication.h"
 #include "store/engine/conveyor.h"
+#include "store/history/position.h"
 #include "store/keyspace/slot.h"
-#include "store/persist/feed.h"
 
 struct follower {
     char host[HOST_LEN_MAX + 1];
@@ -43,8 +43,7 @@ bool follower_rest(struct follower *f, int ms);
 /* Asks to go on from a position, which may be unknown. peer_close() follows, whatever it returns. */
 bool follower_connect(struct follower *f, const struct position *from, bool takes_turns,
                       struct sync_offer *offer);
-/* Receives the snapshot of a full sync, and verifies it. */
-bool follower_download(struct follower *f, struct mapped_file *file);
+
 /* Keeps the primary from giving up during a long load. */
 void follower_show_life(struct follower *f);
 

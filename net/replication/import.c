@@ -7,6 +7,7 @@
 #include "core/host/thread.h"
 #include "core/order/gate.h"
 #include "net/replication/follower.h"
+#include "net/replication/transfer.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
 #include "store/persist/log_reader.h"
@@ -125,10 +126,10 @@ static void *run(void *context) {
     struct import *import = context;
     struct follower *f = &import->follower;
     struct sync_offer offer;
-    struct mapped_file file;
-    if (follower_connect(f, &(struct position){0}, false, &offer) && follower_download(f, &file)) {
-        copy_keys(import, &file, &offer.position);
-        mapped_file_close(&file);
+    struct transfer transfer;
+    if (follower_connect(f, &(struct position){0}, false, &offer) && transfer_open(&transfer, f, false)) {
+        copy_keys(import, &transfer.file, &offer.position);
+        transfer_close(&transfer);
     }
     if (!f->peer.error.len && !f->conveyor.stopped) {
         follower_start_at(f, offer.position.offset, offer.position.db_index);

@@ -1,4 +1,5 @@
 /* How a client becomes a replica, and the snapshot that a full sync begins with. */
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,9 +22,10 @@ enum { FIRST_VALKEY_WITH_OWN_FORMAT = 9 };
 
 static _Atomic int64_t full_count, partial_count, refused_partial_count;
 
-static bool can_share_snapshot(const struct capture_terms *a, const struct capture_terms *b) {
-    return a->for_valkey == b->for_valkey && a->has_slots == b->has_slots &&
-           memcmp(&a->slots, &b->slots, sizeof a->slots) == 0;
+static bool can_share_snapshot(const struct replica *first, const struct replica *second) {
+    const struct capture_terms *a = &first->terms, *b = &second->terms;
+    return first->is_gyre == second->is_gyre && a->for_valkey == b->for_valkey &&
+           a->has_slots == b->has_slots && memcmp(&a->slots, &b->slots, sizeof a->slots) == 0;
 }
 
 static void tell_position(struct replica *replica, const struct position *position) {
@@ -38,9 +40,14 @@ static void tell_position(struct replica *replica, const struct position *positi
 static void make_snapshot(struct errand *errand, const atomic_bool *cancel);
 static struct errand snapshot_errand = {make_snapshot};
 
+struct marking {
+    bool is_done, is_for_gyre;
+};
+
 /* All that wait, and want the same, get this one. */
-static void mark_snapshot(void *is_marked) {
-    const struct capture_terms *terms = NULL;
+static void mark_snapshot(void *context) {
+    struct marking *marking = context;
+    const struct replica *model = NULL;
     struct position position;
     /* A replica that has lost its place has no history to offer. */
     bool may_offer = !custody.is_replica || history_position(&position);
@@ -49,41 +56,57 @@ static void mark_snapshot(void *is_marked) {
         if (replica->state != REPLICA_AWAITS_MARKER) continue;
         if (!may_offer) {
             replica->state = REPLICA_DOOMED;
-        } else if (terms && !can_share_snapshot(terms, &replica->terms)) {
+        } else if (model && !can_share_snapshot(model, replica)) {
             steward_send_on(&snapshot_errand);
         } else {
-            terms = &replica->terms;
+            model = replica;
             if (!replica->wants_only_snapshot) history_keep();
             history_position(&position);
             tell_position(replica, &position);
         }
     }
     pthread_mutex_unlock(&replicas_lock);
-    if (terms) capture_begin(terms);
-    *(bool *)is_marked = terms != NULL;
+    if (model) capture_begin(&model->terms);
+    *marking = (struct marking){model != NULL, model && model->is_gyre};
     replicas_wake();
 }
 
-static void make_snapshot(struct errand *errand, const atomic_bool *cancel) {
-    (void)errand;
-    bool is_marked;
-    gate_run_and_wait(mark_snapshot, &is_marked);
-    if (!is_marked) return;
-    int fd;
-    uint64_t len;
-    int error = snapshot_file_write_scratch(cancel, &fd, &len);
-    if (error) log_warning("The snapshot for a replica failed: %s", strerrordesc_np(error));
+/* The steward's: the snapshot in the making. */
+static int snapshot_fd;
 
+static void offer_snapshot(uint64_t len, bool is_whole, bool has_failed) {
     pthread_mutex_lock(&replicas_lock);
     REPLICAS_EACH(replica) {
-        if (replica->state != REPLICA_AWAITS_SNAPSHOT) continue;
-        replica->snapshot_fd = error ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        bool begins = replica->state == REPLICA_AWAITS_SNAPSHOT;
+        if (!begins && !replica->snapshot_grows) continue;
+        if (begins && !has_failed) replica->snapshot_fd = fcntl(snapshot_fd, F_DUPFD_CLOEXEC, 0);
         replica->snapshot_len = len;
-        replica->state = replica->snapshot_fd < 0 ? REPLICA_DOOMED : REPLICA_GETS_SNAPSHOT;
+        replica->snapshot_grows = !is_whole || has_failed;
+        if (has_failed || (begins && replica->snapshot_fd < 0))
+            replica->state = REPLICA_DOOMED;
+        else if (begins)
+            replica->state = REPLICA_GETS_SNAPSHOT;
     }
     pthread_mutex_unlock(&replicas_lock);
-    if (!error) close(fd);
     replicas_wake();
+}
+
+static void offer_part(uint64_t len) { offer_snapshot(len, false, false); }
+
+/* Gyre reads every version, so it is sent the file while that is written. Others must be told the oldest
+ * version that will do, which is known only at the end. */
+static void make_snapshot(struct errand *errand, const atomic_bool *cancel) {
+    (void)errand;
+    struct marking marking;
+    gate_run_and_wait(mark_snapshot, &marking);
+    if (!marking.is_done) return;
+    if ((snapshot_fd = snapshot_file_open_scratch()) < 0) snapshot_fd = -errno;
+    uint64_t len;
+    int error =
+        snapshot_file_write_scratch(snapshot_fd, marking.is_for_gyre ? offer_part : NULL, cancel, &len);
+    if (error) log_warning("The snapshot for a replica failed: %s", strerrordesc_np(error));
+    offer_snapshot(len, true, error);
+    if (snapshot_fd >= 0) close(snapshot_fd);
 }
 
 static bool take_over(struct call *c) {
@@ -136,6 +159,7 @@ static void cmd_sync(struct call *c) {
     refused_partial_count += is_psync && !STR_IS(c->argv[1], "?");
     full_count++;
     replica->never_reports = !is_psync;
+    replica->is_gyre &= is_psync;
     replica->terms.for_valkey &= !replica->is_gyre;
     replica_enroll(replica, REPLICA_AWAITS_MARKER);
     log_notice("The replica at %s:%d gets a snapshot", replica->address, replica->port);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/host/thread.h"
 #include "core/order/gate.h"
@@ -181,19 +182,31 @@ static void let_go_of_snapshot(struct replica *replica) {
     replica->snapshot_fd = -1;
 }
 
-static bool add_snapshot_piece(struct replica *replica, struct output *out) {
-    if (!replica->has_header) output_header(out, '$', replica->snapshot_len);
+static void add_snapshot_header(struct replica *replica, struct output *out) {
     replica->has_header = true;
+    if (!replica->is_gyre) return output_header(out, '$', replica->snapshot_len);
+    random_hex(replica->end_mark, sizeof replica->end_mark);
+    output_raw(out, STR(TRANSFER_MARK_PREFIX));
+    output_raw(out, (struct str){replica->end_mark, sizeof replica->end_mark});
+    output_raw(out, STR("\r\n"));
+}
+
+static bool add_snapshot_piece(struct replica *replica, struct output *out) {
+    if (!replica->has_header) add_snapshot_header(replica, out);
+    bool grows = replica->snapshot_grows;
+    uint64_t left = replica->snapshot_len - replica->snapshot_sent;
+    size_t len = MIN(left, (uint64_t)PIECE_BYTES);
     off_t at = (off_t)replica->snapshot_sent;
-    if (at % READ_AHEAD_BYTES == 0)
+    if (left > READ_AHEAD_BYTES && at % READ_AHEAD_BYTES < PIECE_BYTES)
         posix_fadvise(replica->snapshot_fd, at + READ_AHEAD_BYTES, READ_AHEAD_BYTES, POSIX_FADV_WILLNEED);
-    size_t len = MIN(replica->snapshot_len - replica->snapshot_sent, (uint64_t)PIECE_BYTES);
     if (pread(replica->snapshot_fd, output_reserve(out, len), len, at) != (ssize_t)len) {
         log_warning("The snapshot for a replica cannot be read back: %m");
         return false;
     }
     out->len += len;
-    if ((replica->snapshot_sent += len) < replica->snapshot_len) return true;
+    replica->snapshot_sent += len;
+    if (grows || len < left) return true;
+    if (replica->is_gyre) output_raw(out, (struct str){replica->end_mark, sizeof replica->end_mark});
     let_go_of_snapshot(replica);
     replica->state = REPLICA_ONLINE;
     replica->connection->caller.quitting = replica->wants_only_snapshot;
@@ -215,8 +228,10 @@ bool replica_top_up(struct replica *replica) {
     size_t from = caller->replies.len, room = from < PIECE_BYTES ? PIECE_BYTES : 0;
     if (room && state == REPLICA_GETS_SNAPSHOT && !add_snapshot_piece(replica, &caller->replies))
         return false;
-    bool is_joined = history_read(&replica->reader, &caller->replies, state == REPLICA_ONLINE ? room : 0,
-                                  &caller->wrote_mark);
+    bool streams =
+        state == REPLICA_ONLINE && (!replica->is_gyre || !replica->has_header || replica->acked_offset >= 0);
+    bool is_joined =
+        history_read(&replica->reader, &caller->replies, streams ? room : 0, &caller->wrote_mark);
     /* It must never hold a write that this server could lose. */
     hold_replies(caller, from, caller->wrote_mark);
     replicas_bytes_out += (int64_t)(caller->replies.len - from);

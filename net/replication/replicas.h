@@ -6,6 +6,7 @@
 
 #include "net/connection/connection.h"
 #include "net/replication/replication.h"
+#include "net/replication/transfer.h"
 #include "store/history/history.h"
 #include "store/persist/capture.h"
 
@@ -31,13 +32,15 @@ struct replica {
     _Atomic enum replica_state state;
     int64_t acked_offset, synced_offset, acked_at_us;
     int snapshot_fd;
-    uint64_t snapshot_len;
+    _Atomic uint64_t snapshot_len;
+    atomic_bool snapshot_grows; /* Cleared after the last length is stored. */
     struct link enrolled;
 
     /* Its worker's. */
     struct history_reader reader;
     uint64_t snapshot_sent, bytes_at_tick;
     bool has_header;
+    char end_mark[TRANSFER_MARK_LEN]; /* For Gyre, in place of a length. */
     int silent_ticks;
     struct timer tick;
     struct link on_worker;

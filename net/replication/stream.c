@@ -182,7 +182,7 @@ static void ship_what_is_whole(struct reading *r, struct shipment *shipment) {
     buf_append(&r->left_over,
                (struct str){shipment->source.ptr + whole_len, shipment->source.len - whole_len});
     r->stopped_at -= whole_len;
-    shipment->source.len = whole_len;
+    shipment->source_len = shipment->source.len = whole_len;
     shipment->last_db_index = f->db_index;
     while (!follower_await_turn(f)) report(r);
     conveyor_ship(&f->conveyor);

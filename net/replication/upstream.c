@@ -9,11 +9,13 @@
 #include "core/order/gate.h"
 #include "net/replication/follower.h"
 #include "net/replication/role.h"
+#include "net/replication/transfer.h"
 #include "store/blocking/waiter.h"
 #include "store/history/history.h"
 #include "store/keyspace/custody.h"
 #include "store/keyspace/db.h"
 #include "store/persist/reload.h"
+#include "store/script/library.h"
 
 enum {
     RETRY_FIRST_MS = 20,
@@ -122,32 +124,41 @@ static void note_in_step(struct upstream *u) {
     unlock_and_tell();
 }
 
+static bool is_empty(void) {
+    int64_t count = library_sizes().libraries;
+    for (int i = 0; i < shard_count; i++)
+        for (int index = 0; index < db_count(); index++)
+            count += counter_get(&shards[i].dbs[index].key_count);
+    return !count;
+}
+
 static bool sync_in_full(struct upstream *u) {
     struct follower *f = &u->follower;
-    struct mapped_file file;
+    struct transfer transfer;
     int64_t start_us = clock_monotonic_us();
     set_link(u, LINK_SYNCING, NULL);
-    if (!follower_download(f, &file)) {
+    /* With nothing to lose, it need not see all of the snapshot first. */
+    if (!transfer_open(&transfer, f, is_empty())) {
         u->sync_failed = f->snapshot_received > 0;
         return false;
     }
-    struct reload reload = {&file, u->offer.position, &f->conveyor.stopped};
+    struct reload reload = {&transfer.file, u->offer.position, &f->conveyor.stopped};
     reload_start(&reload);
     /* Not sem_clockwait(), which ThreadSanitizer does not know. */
     for (struct timespec at;
          clock_gettime(CLOCK_REALTIME, &at), at.tv_sec++, sem_timedwait(&reload.done, &at);)
-        follower_show_life(f);
+        if (transfer.is_over) follower_show_life(f);
 
     u->sync_failed = reload.error.len;
     if (u->sync_failed) {
         peer_fail(&f->peer, "%s", reload.error.ptr);
     } else {
         follower_start_at(f, reload.position.offset, reload.position.db_index);
-        log_notice("Loaded the primary's snapshot of %zu bytes in %.3f seconds", file.bytes.len,
+        log_notice("Loaded the primary's snapshot of %zu bytes in %.3f seconds", transfer.file.bytes.len,
                    (double)(clock_monotonic_us() - start_us) / 1e6);
     }
     buf_free(&reload.error);
-    mapped_file_close(&file);
+    transfer_close(&transfer);
     return !f->peer.error.len;
 }
 

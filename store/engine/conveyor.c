@@ -42,7 +42,7 @@ static void move_line_on(struct conveyor *conveyor) {
         if (counts && !shipment->is_reported && conveyor->applied) conveyor->applied(shipment);
         shipment->is_reported = true;
         if (!shipment->is_logged || link != conveyor->out.next) continue;
-        if (counts) conveyor->progress.source_bytes += (int64_t)shipment->source.len;
+        if (counts) conveyor->progress.source_bytes += (int64_t)shipment->source_len;
         conveyor->progress.mark = MAX(conveyor->progress.mark, shipment->parcel.caller.wrote_mark);
         link_remove(link);
         link_append(&conveyor->spares, link);
@@ -90,7 +90,7 @@ struct shipment *conveyor_open(struct conveyor *conveyor) {
     struct shipment *shipment = take_spare(conveyor);
     shipment->parcel.caller =
         (struct caller){.hooks = &hooks, .resp = 2, .authenticated = true, .replays = true};
-    shipment->parcel.items.count = shipment->source.len = 0;
+    shipment->parcel.items.count = shipment->source.len = shipment->source_len = 0;
     shipment->parcel.unwanted = &conveyor->stopped;
     shipment->conveyor = conveyor;
     shipment->has_run = shipment->is_reported = shipment->is_logged = false;

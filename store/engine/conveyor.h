@@ -11,6 +11,7 @@ struct shipment {
     struct arena arena; /* For the items' arguments. */
     /* For the sender's own use. The buffer keeps its memory from one trip to the next. */
     struct buf source;
+    size_t source_len; /* How much of its input this stands for. */
     int last_db_index;
 
     struct conveyor *conveyor;

@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/config/info.h"
+#include "core/host/topology.h"
 #include "store/engine/conveyor.h"
 #include "store/engine/rules.h"
 #include "store/exec/effect.h"
@@ -24,12 +25,13 @@
 enum {
     PARCEL_ITEMS = 2048,
     PARCEL_BYTES = 1 << 20,
-    UNMAPPED_BEHIND_BYTES = 8 << 20, /* Pages of the file count as resident until they are dropped. */
+    DROPPED_BYTES = 2 << 20, /* Pages of the file count as resident until they are dropped. */
+    GROWTH_BYTES = 256 << 10,
     PROGRESS_INTERVAL_US = 2000000,
 };
 
 struct feed {
-    const struct mapped_file *file;
+    struct mapped_file *file;
     struct conveyor conveyor;
     bool only_verifies;
     size_t shipped_len, dropped_len;
@@ -76,7 +78,7 @@ static double percent_loaded(void) {
 
 static void note_progress(const struct feed *feed, size_t at) {
     counter_add(&progress.loaded_bytes, (int64_t)(at - feed->shipped_len));
-    if (clock_unix_us() - progress.logged_us < PROGRESS_INTERVAL_US) return;
+    if (feed->file->grow || clock_unix_us() - progress.logged_us < PROGRESS_INTERVAL_US) return;
     progress.logged_us = clock_unix_us();
     log_notice("Loading: %.0f%%", percent_loaded());
 }
@@ -88,12 +90,13 @@ static void ship(struct feed *feed, size_t at) {
         arena_reset(arena_of(feed));
     } else {
         note_progress(feed, at);
+        conveyor_open(&feed->conveyor)->source_len = at - feed->shipped_len;
         conveyor_ship(&feed->conveyor);
     }
     feed->shipped_len = at;
-    for (; feed->dropped_len + 2 * (size_t)UNMAPPED_BEHIND_BYTES < at;
-         feed->dropped_len += UNMAPPED_BEHIND_BYTES)
-        madvise((char *)feed->file->bytes.ptr + feed->dropped_len, UNMAPPED_BEHIND_BYTES, MADV_DONTNEED);
+    size_t done_len = feed->only_verifies ? at : (size_t)conveyor_progress(&feed->conveyor).source_bytes;
+    for (; feed->dropped_len + DROPPED_BYTES <= done_len; feed->dropped_len += DROPPED_BYTES)
+        madvise((char *)feed->file->bytes.ptr + feed->dropped_len, DROPPED_BYTES, MADV_DONTNEED);
 }
 
 static bool is_full(struct feed *feed, size_t at) {
@@ -224,7 +227,28 @@ static uint64_t checksum_up_to(const struct feed *feed, uint64_t so_far, size_t 
                         (struct str){feed->file->bytes.ptr + feed->shipped_len, end - feed->shipped_len});
 }
 
+/* False if there is no more. */
+static bool grow_by(struct feed *feed, size_t extra) {
+    struct mapped_file *file = feed->file;
+    size_t len = file->bytes.len;
+    if (file->grow) file->grow(file, len + extra);
+    if (file->bytes.len > len) counter_set(&progress.total_bytes, (int64_t)file->bytes.len);
+    return file->bytes.len > len;
+}
+
+/* An item that cannot be read may only be incomplete. What is there of it doubles, so the tries add up to
+ * little. */
+static bool read_item(struct feed *feed, struct rdb_reader *reader, struct rdb_item *item) {
+    while (UNLIKELY(!rdb_next(reader, arena_of(feed), item, &feed->fault))) {
+        if (!grow_by(feed, MAX(reader->file.len - reader->at, (size_t)GROWTH_BYTES))) return false;
+        reader->file = feed->file->bytes;
+        feed->fault.len = 0;
+    }
+    return true;
+}
+
 static size_t read_rdb(struct feed *feed, struct position *position, struct buf *why) {
+    grow_by(feed, RDB_HEADER_LEN);
     struct str bytes = feed->file->bytes;
     struct rdb_reader reader;
     struct rdb_item item = {0};
@@ -233,7 +257,7 @@ static size_t read_rdb(struct feed *feed, struct position *position, struct buf 
     rdb_open(&reader, bytes, &feed->fault);
     while (goes_well(feed)) {
         feed->fault_at = reader.at;
-        if (!rdb_next(&reader, arena_of(feed), &item, &feed->fault) || item.kind == RDB_ITEM_END) break;
+        if (!read_item(feed, &reader, &item) || item.kind == RDB_ITEM_END) break;
         if (!feed->only_verifies)
             add_rdb_item(feed, (struct str){bytes.ptr + feed->fault_at, 0}, &item, position);
         else if (item.kind == RDB_ITEM_KEY)
@@ -247,16 +271,18 @@ static size_t read_rdb(struct feed *feed, struct position *position, struct buf 
         if (item.checksum != checksum_up_to(feed, checksum, feed->fault_at))
             buf_printf(&feed->fault, "the checksum is wrong, so something before it is damaged");
     }
+    while (goes_well(feed) && grow_by(feed, GROWTH_BYTES)) continue;
     return finish(feed, reader.at, why) ? reader.at : 0;
 }
 
-size_t feed_rdb(const struct mapped_file *file, struct position *position, struct buf *why) {
+size_t feed_rdb(struct mapped_file *file, struct position *position, struct buf *why) {
     command_adopt_internal(&load_key_command);
     command_adopt_internal(&reserve_keys_command);
-    return read_rdb(&(struct feed){.file = file, .reservable_bytes = file->bytes.len}, position, why);
+    size_t most_len = file->grow ? topology_memory_bytes() / 4 : file->bytes.len;
+    return read_rdb(&(struct feed){.file = file, .reservable_bytes = most_len}, position, why);
 }
 
-bool feed_verify_rdb(const struct mapped_file *file, struct buf *why) {
+bool feed_verify_rdb(struct mapped_file *file, struct buf *why) {
     return read_rdb(&(struct feed){.file = file, .only_verifies = true}, NULL, why);
 }
 
@@ -276,8 +302,7 @@ static void read_position(struct str annotations, struct position *position) {
     }
 }
 
-bool feed_log(const struct mapped_file *file, size_t from, size_t to, struct position *position,
-              struct buf *why) {
+bool feed_log(struct mapped_file *file, size_t from, size_t to, struct position *position, struct buf *why) {
     struct feed feed = {.file = file, .shipped_len = from, .conveyor.in_order = true};
     conveyor_init(&feed.conveyor);
     struct str *argv;

@@ -9,6 +9,9 @@ struct call;
 struct mapped_file {
     char *path;
     struct str bytes;
+    /* Only for a snapshot that is still arriving: waits until it has this length, or will have no more. What
+     * has been loaded of it is discarded. */
+    void (*grow)(struct mapped_file *file, size_t wanted_len);
 };
 
 /* Ends the process if it cannot. */
@@ -21,11 +24,10 @@ void mapped_file_close(struct mapped_file *file);
 void feed_expect(uint64_t total_bytes);
 /* Each returns when all has been applied, and updates the position that the data is at. feed_rdb() returns
  * the RDB's length, since a log may follow it, or 0 on failure. */
-size_t feed_rdb(const struct mapped_file *file, struct position *position, struct buf *why);
-bool feed_log(const struct mapped_file *file, size_t from, size_t to, struct position *position,
-              struct buf *why);
+size_t feed_rdb(struct mapped_file *file, struct position *position, struct buf *why);
+bool feed_log(struct mapped_file *file, size_t from, size_t to, struct position *position, struct buf *why);
 /* Checks all that can be checked without building the values, and changes nothing. */
-bool feed_verify_rdb(const struct mapped_file *file, struct buf *why);
+bool feed_verify_rdb(struct mapped_file *file, struct buf *why);
 
 /* Drops all the data, and journals nothing. */
 void feed_clear(void);

@@ -108,7 +108,7 @@ static bool begins_with_snapshot(const struct source *source) {
 }
 
 /* Returns its length. */
-static size_t feed_rdb_or_exit(const struct mapped_file *file, struct position *position) {
+static size_t feed_rdb_or_exit(struct mapped_file *file, struct position *position) {
     struct buf why = {0};
     size_t len = feed_rdb(file, position, &why);
     if (!len) log_and_exit("%s", why.ptr);

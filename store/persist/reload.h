@@ -9,7 +9,7 @@
 struct reload {
     /* A snapshot, and the position that it is at; or NULL for the server's own files. If it cannot be loaded,
      * or cannot become the log's base, the own files are loaded again: they are untouched until then. */
-    const struct mapped_file *file;
+    struct mapped_file *file;
     struct position position;
     const atomic_bool *unwanted; /* Optional: looked at in the alone step in which it would begin. */
 

@@ -9,6 +9,7 @@
 
 #include "core/loop/file_op.h"
 #include "store/persist/capture.h"
+#include "store/rdb/format.h"
 
 /* The directory is locked, so one name will do. */
 #define TEMPORARY_NAME "temp-gyre.rdb"
@@ -22,6 +23,7 @@ struct sink {
     int fd, error;
     uint64_t len, checksum;
     bool is_spill, is_scratch;
+    void (*grown)(uint64_t len);
 };
 
 /* A piece of a large key, in the spill file. */
@@ -40,6 +42,7 @@ static void put(struct sink *sink, struct str bytes) {
         struct str piece = {bytes.ptr + at, MIN(bytes.len - at, (size_t)COPY_BYTES)};
         sink->error = file_write_at(sink->fd, piece, sink->len);
         sink->len += piece.len;
+        if (sink->grown && !sink->error) sink->grown(sink->len);
         if (sink->is_spill) continue;
         sink->checksum = rdb_checksum(sink->checksum, piece);
         if (!sink->error && !sink->is_scratch && sink->len % WRITE_BACK_BYTES < piece.len)
@@ -86,6 +89,8 @@ static void spill(struct assembly *a, const struct chunk *chunk) {
     *VEC_PUSH(&a->extents) = (struct extent){chunk->large_key, a->spill.len, output_size(&chunk->bytes)};
     put_output(&a->spill, &chunk->bytes);
     if (!a->file.error) a->file.error = a->spill.error;
+    /* An empty auxiliary field, so that a reader does not take a long key for silence. */
+    if (a->file.grown) put(&a->file, (struct str){(const char[]){(char)RDB_OP_AUX, 0, 0}, 3});
 }
 
 static int by_key_then_offset(const void *first, const void *second) {
@@ -128,7 +133,7 @@ static void finish(struct sink *file, const char *header) {
     rdb_put_end(&(struct rdb_writer){&end, RDB_VERSION_PLAIN});
     put_output(file, &end);
     output_free(&end);
-    if (!file->error && capture_version() != RDB_VERSION_PLAIN)
+    if (!file->error && !file->grown && capture_version() != RDB_VERSION_PLAIN)
         raise_version(file, header, capture_version());
     uint64_t checksum = htole64(rdb_checksums_wanted() ? file->checksum : 0);
     put(file, (struct str){(const char *)&checksum, sizeof checksum});
@@ -137,7 +142,7 @@ static void finish(struct sink *file, const char *header) {
 static struct sink assemble(struct sink file, const atomic_bool *cancel) {
     struct assembly a = {file, {.fd = -1}};
     char header[RDB_HEADER_LEN];
-    rdb_format_header(header, RDB_VERSION_PLAIN);
+    rdb_format_header(header, file.grown ? RDB_VERSION_NEWEST : RDB_VERSION_PLAIN);
     put(&a.file, (struct str){header, sizeof header});
     for (struct chunk *chunk; (chunk = capture_next_chunk()); capture_free_chunk(chunk)) {
         if (*cancel) a.file.error = ECANCELED;
@@ -154,10 +159,10 @@ static struct sink assemble(struct sink file, const atomic_bool *cancel) {
     return a.file;
 }
 
-int snapshot_file_write_scratch(const atomic_bool *cancel, int *fd, uint64_t *len) {
-    struct sink file = assemble(create_scratch(), cancel);
-    if (file.error && file.fd >= 0) close(file.fd);
-    *fd = file.fd;
+int snapshot_file_write_scratch(int fd, void (*grown)(uint64_t len), const atomic_bool *cancel,
+                                uint64_t *len) {
+    struct sink file =
+        assemble((struct sink){fd, fd < 0 ? -fd : 0, .is_scratch = true, .grown = grown}, cancel);
     *len = file.len;
     return file.error;
 }

@@ -2,6 +2,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -72,8 +73,10 @@ def await_offset(primary, *replicas):
 
 
 def contents(server, portable=True):
+    """As in Redis, a score of -0 becomes 0 if a snapshot is loaded into the small encoding."""
     with server.connect() as client:
-        return read_keyspace(client, portable=portable)
+        return {place: re.sub(r'"-(0|0\.0)"', r'"\1"', text) if text.startswith("[+zset") else text
+                for place, text in read_keyspace(client, portable=portable).items()}
 
 
 def assert_equal(primary, *replicas):

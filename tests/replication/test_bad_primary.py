@@ -61,13 +61,16 @@ NEW = (0, b"new", rdb.strings(b"value"))
 GOOD = snapshot_of(NEW)
 
 
-@pytest.mark.parametrize("snapshot, stated_len, cause", [
+bad_snapshots = pytest.mark.parametrize("snapshot, stated_len, cause", [
     (GOOD, len(GOOD) + 1, "closed"),
     (GOOD.replace(b"value", b"VALUE"), None, "checksum"),
     (b"this is no snapshot", None, "RDB"),
     (snapshot_of(NEW, (99, b"strange", b"")), None, "strange"),
     (snapshot_of(NEW, NEW), None, "twice"),
 ], ids=["cut-short", "damaged", "rubbish", "unknown-type", "fails-while-loading"])
+
+
+@bad_snapshots
 def test_a_failed_full_sync_leaves_the_old_data(pair, snapshot, stated_len, cause):
     primary, replica = pair
     primary.sync(snapshot, stated_len)
@@ -78,6 +81,18 @@ def test_a_failed_full_sync_leaves_the_old_data(pair, snapshot, stated_len, caus
     replica.control.pipeline([["REPLICAOF", "NO", "ONE"], ["SET", "later", 1]])
     replica.restart()
     assert replica.control("MGET", "old", "new", "later") == [b"kept", None, b"1"]
+
+
+@bad_snapshots
+def test_an_empty_replica_that_loads_as_it_receives_keeps_no_part(up, snapshot, stated_len, cause):
+    primary = up(FakePrimary())
+    replica = up(Keeper(*LOG, "--replicaof", *primary.address))
+    primary.accept()
+    primary.sync(snapshot[:-10] if stated_len else snapshot, stated_len)
+    if stated_len:
+        primary.hang_up()
+    eventually(lambda: cause in state(replica)["master_link_error"])
+    assert replica.control("DBSIZE") == 0
 
 
 def test_half_a_transaction_is_not_applied_and_is_asked_for_again(pair):

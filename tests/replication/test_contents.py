@@ -302,3 +302,16 @@ def test_a_stored_sort_reaches_the_replica_in_the_order_that_chance_gave_it(up):
                               ["MSET", *(word for name in names for word in (f"weight:{name}", "same"))]])
     assert primary.control("SORT", "names", "BY", "weight:*", "ALPHA", "STORE", "sorted") == len(names)
     assert_equal(primary, replica)
+
+
+@pytest.mark.parametrize("is_empty", [True, False], ids=["as-it-comes", "stored-first"])
+def test_a_snapshot_of_many_pieces_and_large_keys_arrives_whole(up, is_empty, dice):
+    primary, replica = up(server_of(3)), up(server_of(4))
+    noise = [dice.randbytes(3000) for _ in range(1500)]
+    primary.control.pipeline([*(["SET", i, text] for i, text in enumerate(noise)), ["RPUSH", "list", *noise],
+                              ["SADD", "set", *noise], ["SET", "string", b"".join(noise)]])
+    if not is_empty:
+        replica.control("SET", "old", 1)
+    follow(replica, primary)
+    assert primary.control.pipeline([["DEL", 7], ["WAIT", 1, 0]]) == [1, 1]
+    assert replica.control("DEBUG", "DIGEST") == primary.control("DEBUG", "DIGEST")

@@ -21,7 +21,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gyre
 GYRE = Path(os.environ.get("GYRE_SERVER") or ROOT / "build/gyre-server").absolute()
 REDIS = Path(os.environ.get("GYRE_REDIS") or CACHE / "redis/bin/redis-server")
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
-SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1", "TSAN_OPTIONS": "halt_on_error=1"}
+SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1",
+                     "TSAN_OPTIONS": "halt_on_error=1:atexit_sleep_ms=0"}
 
 
 def reserve_port():
