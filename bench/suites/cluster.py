@@ -50,7 +50,7 @@ def start_node(stack: contextlib.ExitStack, like: Server, *flags: str) -> Node:
     node = Node(like.product, replace(like.setup, flags=(*CLUSTER, *flags)), like.ports)
     stack.callback(node.discard)
     if like.product.role is Role.PEER:
-        bus_port = free_port(range(node.port + 1, like.ports.stop))
+        bus_port = free_port(range(node.port + 1, node.port + 100))
         node.setup = replace(node.setup, flags=(*node.setup.flags, "--cluster-port", str(bus_port)))
     node.start()
     return node

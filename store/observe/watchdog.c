@@ -13,7 +13,7 @@
 #include "store/keyspace/shard.h"
 #include "store/observe/timing.h"
 
-enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, ROUNDS_PER_CALL = 4, BEAT_US_MIN = 500 };
+enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, ROUNDS_PER_CALL = 4, BEAT_US_MIN = 500, GLANCE_US = 10000 };
 
 static void copy_settings(void);
 SETTING(watchdog_period, .name = "watchdog-period", .type = SETTING_INT, .min = 0, .max = INT32_MAX,
@@ -66,7 +66,7 @@ static int64_t beat_once(bool wanted) {
     int64_t period_us = wanted ? beat.period_us : 0;
     atomic_store(&watchdog_signs.pulse, period_us ? ++beat.count << 1 | 1 : 0);
     pthread_mutex_unlock(&beat.lock);
-    return period_us ? period_us : ROUND_US;
+    return period_us ? period_us : wanted ? ROUND_US : GLANCE_US;
 }
 
 static void judge(struct suspect *suspect, int shard, const char *stands_in, int64_t now_us) {
@@ -106,13 +106,29 @@ static bool look(struct sighting *sightings, int64_t now_us) {
 
 static void answer_call(struct signal *call) { (void)call; }
 
+static bool is_heavy(int64_t count, int64_t in_us) {
+    return (double)MAX(count, 0) * 1e6 >= (double)counter_get(&sampling_above) * (double)in_us;
+}
+
+/* Returns the time. A burst may be over within a round, so a cheap count is glanced at meanwhile. */
+static int64_t beat_until(int64_t end_us, bool heavy) {
+    int64_t now_us = clock_monotonic_us(), operations = stats_total(STAT_OPERATIONS);
+    while (now_us < end_us) {
+        usleep((useconds_t)beat_once(heavy));
+        int64_t before_us = now_us, operations_before = operations;
+        now_us = clock_monotonic_us();
+        if (heavy) continue;
+        operations = stats_total(STAT_OPERATIONS);
+        heavy = is_heavy(operations - operations_before, now_us - before_us);
+    }
+    return now_us;
+}
+
 static void watch_until_quiet(struct sighting *sightings) {
     int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed();
     bool heavy = !counter_get(&sampling_above);
     for (unsigned round = 1, quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX; round++) {
-        int64_t now_us;
-        do usleep((useconds_t)beat_once(heavy));
-        while ((now_us = clock_monotonic_us()) - start_us < ROUND_US);
+        int64_t now_us = beat_until(start_us + ROUND_US, heavy);
 
         quiet_rounds = look(sightings, now_us) ? 0 : quiet_rounds + 1;
         for (int i = 0; round % ROUNDS_PER_CALL == 0 && quiet_rounds < ROUNDS_PER_CALL && i < shard_count;
@@ -122,8 +138,7 @@ static void watch_until_quiet(struct sighting *sightings) {
         atomic_store(&watchdog_signs.asleep, quiet_rounds >= QUIET_ROUNDS_MAX - 1);
 
         int64_t total = stats_commands_processed();
-        double per_second = (double)MAX(total - commands, 0) * 1e6 / (double)(now_us - start_us);
-        heavy = per_second >= (double)counter_get(&sampling_above);
+        heavy = is_heavy(total - commands, now_us - start_us);
         commands = total;
         start_us = now_us;
         timing_calibrate();
