@@ -60,13 +60,13 @@ void watchdog_set_slow_ns(int64_t ns) {
     pthread_mutex_unlock(&beat.lock);
 }
 
-/* Returns the time until the next. */
+/* Returns the time until the next, or 0. */
 static int64_t beat_once(bool wanted) {
     pthread_mutex_lock(&beat.lock);
     int64_t period_us = wanted ? beat.period_us : 0;
     atomic_store(&watchdog_signs.pulse, period_us ? ++beat.count << 1 | 1 : 0);
     pthread_mutex_unlock(&beat.lock);
-    return period_us ? period_us : wanted ? ROUND_US : GLANCE_US;
+    return period_us;
 }
 
 static void judge(struct suspect *suspect, int shard, const char *stands_in, int64_t now_us) {
@@ -110,32 +110,44 @@ static bool is_heavy(int64_t count, int64_t in_us) {
     return (double)MAX(count, 0) * 1e6 >= (double)counter_get(&sampling_above) * (double)in_us;
 }
 
-/* Returns the time. A burst may be over within a round, so a cheap count is glanced at meanwhile. */
-static int64_t beat_until(int64_t end_us, bool heavy) {
+/* Returns whether work has begun after a pause. */
+static bool doze(int64_t us) {
+    if (!atomic_load(&watchdog_signs.asleep)) return usleep((useconds_t)us), false;
+    /* Not sem_clockwait(), which ThreadSanitizer does not know. */
+    struct timespec at;
+    clock_gettime(CLOCK_REALTIME, &at);
+    int64_t ns = at.tv_nsec + us * 1000;
+    return !sem_timedwait(&wake_up, &(struct timespec){at.tv_sec + ns / 1000000000, ns % 1000000000});
+}
+
+/* Returns the time. A burst may be over within a round, so after a pause a cheap count is glanced at, soon at
+ * first and then ever less often. */
+static int64_t beat_until(int64_t end_us, bool heavy, int64_t *glance_us) {
     int64_t now_us = clock_monotonic_us(), operations = stats_total(STAT_OPERATIONS);
     while (now_us < end_us) {
-        usleep((useconds_t)beat_once(heavy));
+        int64_t period_us = beat_once(heavy);
+        bool has_begun = doze(period_us ? period_us : MIN(*glance_us, end_us - now_us));
+        *glance_us = has_begun ? GLANCE_US : MIN(2 * *glance_us, ROUND_US);
         int64_t before_us = now_us, operations_before = operations;
         now_us = clock_monotonic_us();
-        if (heavy) continue;
         operations = stats_total(STAT_OPERATIONS);
-        heavy = is_heavy(operations - operations_before, now_us - before_us);
+        heavy = heavy || is_heavy(operations - operations_before, MAX(now_us - before_us, GLANCE_US));
     }
     return now_us;
 }
 
 static void watch_until_quiet(struct sighting *sightings) {
-    int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed();
+    int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed(), glance_us = GLANCE_US;
     bool heavy = !counter_get(&sampling_above);
     for (unsigned round = 1, quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX; round++) {
-        int64_t now_us = beat_until(start_us + ROUND_US, heavy);
+        int64_t now_us = beat_until(start_us + ROUND_US, heavy, &glance_us);
 
         quiet_rounds = look(sightings, now_us) ? 0 : quiet_rounds + 1;
         for (int i = 0; round % ROUNDS_PER_CALL == 0 && quiet_rounds < ROUNDS_PER_CALL && i < shard_count;
              i++)
             loop_signal(shards[i].loop, &sightings[i].call);
-        /* Work that starts as this is said either sees it, or is seen in the last round. */
-        atomic_store(&watchdog_signs.asleep, quiet_rounds >= QUIET_ROUNDS_MAX - 1);
+        /* Work that starts as this is said either sees it, or is seen in the next round. */
+        atomic_store(&watchdog_signs.asleep, quiet_rounds > 0);
 
         int64_t total = stats_commands_processed();
         heavy = is_heavy(total - commands, now_us - start_us);
