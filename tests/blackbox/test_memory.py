@@ -66,7 +66,7 @@ def test_eviction_keeps_the_limit_and_no_less(client, policy):
     assert client("MSET", *[word for key in names("m", 5000) for word in (key, VALUE)]) == "OK"
     eventually(lambda: data_bytes(client) <= limit + 64_000)
     assert client("DBSIZE") > 4000
-    assert figure(client, "evicted_keys") == 35_000 - client("DBSIZE")
+    eventually(lambda: figure(client, "evicted_keys") == 35_000 - client("DBSIZE"))  # Eviction may still go on.
 
 
 @pytest.mark.parametrize("policy", ["volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl"])
