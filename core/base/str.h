@@ -42,6 +42,10 @@ static ALWAYS_INLINE bool str_equal(struct str a, struct str b) {
     return memcmp(a.ptr, b.ptr, 8) == 0 && memcmp(a.ptr + a.len - 8, b.ptr + a.len - 8, 8) == 0;
 }
 
+static inline bool str_starts_with(struct str text, struct str prefix) {
+    return str_equal(str_head(text, prefix.len), prefix);
+}
+
 /* Bytewise order, in which a prefix comes first. */
 static inline int str_compare(struct str a, struct str b) {
     int order = memcmp(a.ptr, b.ptr, MIN(a.len, b.len));

@@ -21,15 +21,11 @@ PRINTF_LIKE(3) static bool fail(struct config_reader *reader, const char *place,
     return false;
 }
 
-static bool starts_with(struct str text, struct str prefix) {
-    return str_equal(str_head(text, prefix.len), prefix);
-}
-
 struct str config_take_line(struct str *text) {
     size_t len = 0;
     while (len < text->len && text->ptr[len] != '\n' && text->ptr[len] != '\r') len++;
     if (len < text->len)
-        len += starts_with((struct str){text->ptr + len, text->len - len}, STR("\r\n")) ? 2 : 1;
+        len += str_starts_with((struct str){text->ptr + len, text->len - len}, STR("\r\n")) ? 2 : 1;
     struct str line = {text->ptr, len};
     *text = (struct str){text->ptr + len, text->len - len};
     return line;
@@ -38,7 +34,7 @@ struct str config_take_line(struct str *text) {
 struct str config_line_content(struct str line) {
     /* On any line, since files are often joined with cat. */
     const struct str bom = STR("\xef\xbb\xbf");
-    size_t at = starts_with(line, bom) ? bom.len : 0;
+    size_t at = str_starts_with(line, bom) ? bom.len : 0;
     while (at < line.len && (line.ptr[at] == ' ' || line.ptr[at] == '\t')) at++;
     return (struct str){line.ptr + at, at < line.len && line.ptr[at] == '#' ? 0 : line.len - at};
 }
@@ -96,7 +92,7 @@ static bool fail_unknown(struct config_reader *reader, const char *place, struct
 
 static bool fail_count(struct config_reader *reader, const char *place, const char *name,
                        const struct str *values, int count) {
-    bool comment = count > 1 && starts_with(values[1], STR("#"));
+    bool comment = count > 1 && str_starts_with(values[1], STR("#"));
     return fail(reader, place, "'%s' takes one value, not %d%s", name, count,
                 comment ? "; a comment needs a line of its own" : "");
 }
@@ -173,7 +169,7 @@ static bool read_include(struct config_reader *reader, const char *place, const 
     /* Redis enters `dir` as soon as it reads it, so files written for Redis count from there. */
     struct buf path = {0};
     const struct setting *dir = setting_find(STR("dir"));
-    if (dir && setting_was_given(dir) && !starts_with(values[0], STR("/")))
+    if (dir && setting_was_given(dir) && !str_starts_with(values[0], STR("/")))
         buf_printf(&path, "%s/", dir->text.ptr);
     buf_printf(&path, "%.*s", STR_FMT(values[0]));
     reader->include_depth++;
@@ -201,7 +197,7 @@ bool config_read_words(struct config_reader *reader, const char *place, const st
 }
 
 const char *config_encoding_fault(struct str text) {
-    if (starts_with(text, STR("\xff\xfe")) || starts_with(text, STR("\xfe\xff")))
+    if (str_starts_with(text, STR("\xff\xfe")) || str_starts_with(text, STR("\xfe\xff")))
         return "the text is UTF-16; save it as UTF-8";
     if (memchr(text.ptr, 0, text.len))
         return "holds NUL bytes, so it is UTF-16 or not text at all; save it as UTF-8";

@@ -45,9 +45,6 @@ bool follower_rest(struct follower *f, int ms) {
     return !f->conveyor.stopped;
 }
 
-static bool starts_with(struct str text, struct str prefix) {
-    return str_equal(str_head(text, prefix.len), prefix);
-}
 static struct str after(struct str text, size_t len) { return (struct str){text.ptr + len, text.len - len}; }
 
 /* An older primary may not know an option, which does no harm unless it is `vital`. */
@@ -55,7 +52,7 @@ static bool tell(struct follower *f, struct str option, struct str value, bool v
     struct arena arena = {0};
     struct peer_reply reply;
     if (PEER_ASK(&f->peer, &arena, &reply, STR("REPLCONF"), option, value) && reply.type == '-' &&
-        (vital || starts_with(reply.text, STR("NOAUTH"))))
+        (vital || str_starts_with(reply.text, STR("NOAUTH"))))
         peer_fail(&f->peer, "%s", reply.text.ptr);
     arena_free(&arena);
     return !f->peer.error.len;
@@ -75,10 +72,10 @@ static bool introduce(struct follower *f) {
 
 static bool read_offer(struct str text, struct sync_offer *offer) {
     struct str full = STR("FULLRESYNC "), partial = STR("CONTINUE ");
-    *offer = (struct sync_offer){.is_full = starts_with(text, full)};
+    *offer = (struct sync_offer){.is_full = str_starts_with(text, full)};
     if (!offer->is_full)
-        return STR_IS(text, "CONTINUE") ||
-               (starts_with(text, partial) && position_set_id(&offer->position, after(text, partial.len)));
+        return STR_IS(text, "CONTINUE") || (str_starts_with(text, partial) &&
+                                            position_set_id(&offer->position, after(text, partial.len)));
     struct buf position = {0};
     buf_printf(&position, "%.*s 0", STR_FMT(after(text, full.len)));
     bool formed = position_parse(&offer->position, buf_str(&position));

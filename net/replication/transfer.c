@@ -17,7 +17,7 @@ static bool read_header(struct transfer *transfer) {
     do
         if (!peer_read_line(peer, &line)) return false;
     while (!line.len);
-    if (str_equal(str_head(line, marked.len), marked) && line.len == marked.len + TRANSFER_MARK_LEN)
+    if (str_starts_with(line, marked) && line.len == marked.len + TRANSFER_MARK_LEN)
         memcpy(transfer->mark, line.ptr + marked.len, TRANSFER_MARK_LEN);
     else if (line.ptr[0] != '$' || !parse_int64((struct str){line.ptr + 1, line.len - 1}, &transfer->len) ||
              transfer->len <= 0)

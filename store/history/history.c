@@ -104,7 +104,7 @@ static struct str without_needless_select(struct str commands) {
     char text[64], *end = resp_put_header(text, '*', 2);
     end = resp_put_bulk(resp_put_bulk(end, STR("SELECT")), INT_STR(history.db_index));
     struct str select = {text, (size_t)(end - text)};
-    if (!str_equal(str_head(commands, select.len), select)) return commands;
+    if (!str_starts_with(commands, select)) return commands;
     return (struct str){commands.ptr + select.len, commands.len - select.len};
 }
 

@@ -7,9 +7,6 @@
 enum { SECTOR = 512, ANNOTATION_LEN_MAX = 1024 };
 
 static struct str rest_of(struct str file, size_t at) { return (struct str){file.ptr + at, file.len - at}; }
-static bool starts_with(struct str text, struct str prefix) {
-    return str_equal(str_head(text, prefix.len), prefix);
-}
 
 static enum request_status read_command(struct str text, struct arena *arena, struct request *request) {
     if (text.ptr[0] != '*') return REQUEST_BROKEN;
@@ -67,13 +64,14 @@ static enum log_verdict judge_fault(struct str file, size_t at, bool cut_short) 
     }
     if (next_frame == file.len && cut_short) return LOG_TORN;
     /* Only frames can tell that a hole lies in what was never synced. */
-    bool framed = next_frame < file.len || starts_with(rest_of(file, at), STR(FRAME_TAG)) || !file.ptr[at];
+    bool framed =
+        next_frame < file.len || str_starts_with(rest_of(file, at), STR(FRAME_TAG)) || !file.ptr[at];
     return framed && has_unwritten_sector(file, at, next_frame) ? LOG_TORN : LOG_DAMAGED;
 }
 
 static void note_frame(struct log_survey *survey, const struct frame *frame) {
     survey->may_be_synced |= frame->synced_len > 0;
-    if (!starts_with(frame->body, STR(FRAME_FOLLOWS_TAG))) return;
+    if (!str_starts_with(frame->body, STR(FRAME_FOLLOWS_TAG))) return;
     size_t line_len = annotation_len(frame->body), tag_len = strlen(FRAME_FOLLOWS_TAG);
     if (line_len > tag_len + 2)
         parse_int64((struct str){frame->body.ptr + tag_len, line_len - tag_len - 2}, &survey->follows_len);
@@ -94,7 +92,7 @@ struct log_survey log_survey(struct str whole_file, size_t from) {
         arena_reset(&arena);
         bool sealed = rest.ptr[0] == '#' && frame_read(file, at, &frame);
         /* By its fields too, or damage to the tag would turn a header into a comment. */
-        if (starts_with(rest, STR(FRAME_TAG)) || frame.body.ptr) {
+        if (str_starts_with(rest, STR(FRAME_TAG)) || frame.body.ptr) {
             len = sealed ? FRAME_HEADER_LEN + frame.body.len : 0;
             cut_short =
                 FRAME_HEADER_LEN + frame.body.len > rest.len && !frame_misstates_len(file, at, &frame);

@@ -8,16 +8,12 @@
 
 enum { FIRST_VERSION_WITH_CHECKSUM = 5, KEY_SHOWN_MAX = 128 };
 
-static bool begins_with(struct str text, struct str prefix) {
-    return str_equal(str_head(text, prefix.len), prefix);
-}
-
 bool rdb_has_magic(struct str file) {
-    return begins_with(file, STR("REDIS")) || begins_with(file, STR("VALKEY"));
+    return str_starts_with(file, STR("REDIS")) || str_starts_with(file, STR("VALKEY"));
 }
 
 bool rdb_open(struct rdb_reader *reader, struct str file, struct buf *why) {
-    *reader = (struct rdb_reader){.file = file, .from_valkey = begins_with(file, STR("VALKEY"))};
+    *reader = (struct rdb_reader){.file = file, .from_valkey = str_starts_with(file, STR("VALKEY"))};
     bool formed = rdb_has_magic(file) && file.len >= RDB_HEADER_LEN;
     for (size_t at = strlen(reader->from_valkey ? "VALKEY" : "REDIS"); formed && at < RDB_HEADER_LEN; at++) {
         formed = file.ptr[at] >= '0' && file.ptr[at] <= '9';
