@@ -126,6 +126,7 @@ sources += files(
   'engine/hold.c',
   'engine/journal.c',
   'engine/lookahead.c',
+  'engine/moment.c',
   'engine/outlet.c',
   'engine/parcel.c',
   'engine/plan.c',

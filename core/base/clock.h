@@ -8,9 +8,6 @@ int64_t clock_monotonic_us(void);
 /* Unix time, but no earlier than `floor_us`, which was read before this call. A clock that is more than a
  * second behind it has been corrected, and is followed: to wait for it would stop time. */
 int64_t clock_unix_us_from(int64_t floor_us);
-/* A microsecond of `unix_ms`: the present one if possible. Each answer is later than the last while that
- * millisecond has room, since rate limiters use such times as names. */
-int64_t clock_us_within(int64_t unix_ms);
 
 /* Tests stop the clock that deadlines follow; 0 lets it run again. */
 void clock_freeze(int64_t unix_ms);

@@ -12,7 +12,8 @@ static VEC(struct caller *) monitors;
 
 static void push_line(struct call *c, const struct step *step, const struct command *command) {
     if (!monitors.count) return;
-    int64_t now_us = clock_us_within(c->now_ms);
+    int64_t now_us = clock_unix_us();
+    now_us = MIN(MAX(now_us, c->now_ms * 1000), c->now_ms * 1000 + 999); /* Lines keep their order. */
     struct buf line = {0};
     buf_printf(&line, "+%" PRId64 ".%06" PRId64 " [%d ", now_us / 1000000, now_us % 1000000, step->db_index);
     const struct caller *caller = c->caller;

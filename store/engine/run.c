@@ -3,6 +3,7 @@
 #include "store/engine/batch.h"
 #include "store/engine/journal.h"
 #include "store/engine/lookahead.h"
+#include "store/engine/moment.h"
 #include "store/exec/reply.h"
 #include "store/exec/stats.h"
 #include "store/hotkeys/session.h"
@@ -69,7 +70,6 @@ void call_nested(struct call *c, const struct step *step) {
     timing_end(&inner, &timing);
     c->followed_up |= inner.followed_up;
     c->tracks = inner.tracks;
-    c->time_us = inner.time_us;
 }
 
 void *call_surveyed(struct call *c, int shard) {
@@ -180,22 +180,20 @@ static NOINLINE void run_and_charge_keys(struct call *c, const struct op *ops, s
 static void run_ops(struct lane *lane, size_t first, size_t end, const struct meeting *meeting) {
     if (first == end) return;
     struct shard *shard = &shards[lane->part.shard];
-    int64_t now_ms = lane->batch->stamp.time_ms;
-    struct call c = {.now_ms = now_ms,
-                     .use_clock = (uint32_t)(now_ms / 1000) & ((1U << ENTRY_CLOCK_BITS) - 1),
-                     .out = &lane->replies,
+    struct call c = {.out = &lane->replies,
                      .lane = lane,
                      .stats = shard->stats,
                      .scratch = &shard->scratch,
                      .meeting = meeting,
                      .shard = shard};
+    moment_from_stamp(&c, lane->batch->stamp.time_ms);
     if (UNLIKELY(hotkeys_is_on()))
         run_and_charge_keys(&c, lane->ops.items + first, end - first);
     else
         run_and_time(&c, lane->ops.items + first, end - first, false);
-    budget_review(shard, now_ms);
+    budget_review(shard, c.now_ms);
     for (int i = 0; meeting && i < meeting->member_count; i++)
-        budget_review(&shards[meeting->members[i]], now_ms);
+        budget_review(&shards[meeting->members[i]], c.now_ms);
 }
 
 bool lane_run(struct sender *runner, struct part *part) {

@@ -3,6 +3,7 @@
 #include "store/access/guard.h"
 #include "store/access/monitor.h"
 #include "store/engine/desk.h"
+#include "store/engine/moment.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
 #include "store/exec/stats.h"
@@ -114,12 +115,13 @@ static enum verdict admit_exec(struct batch *batch, struct step *step) {
     }
     size_t count = transaction->refused ? 0 : transaction->queue.count;
     struct step *children = arena_alloc(&batch->arena, count * sizeof *children);
-    bool changes_caller = false, alone = false;
+    bool changes_caller = false, alone = false, may_ask_time = false;
     for (size_t i = 0; i < count; i++) {
         children[i] = transaction->queue.items[i];
         const struct command *command = children[i].command;
         changes_caller |= command->span == SPAN_CALLER;
         alone |= makes_transaction_alone(command);
+        may_ask_time |= command->span == SPAN_EVERYTHING || command->flags & CMD_AFTER_EARLIER;
     }
     if (alone && !batch->desk->sender.alone) return ONLY_ALONE;
 
@@ -127,7 +129,7 @@ static enum verdict admit_exec(struct batch *batch, struct step *step) {
     bundle->children = children;
     bundle->child_count = count;
     bundle->changes_caller = changes_caller;
-    bundle->everything = alone || (changes_caller && step->caller->listener);
+    bundle->everything = alone || may_ask_time || (changes_caller && step->caller->listener);
     return changes_caller || alone ? ADMITTED_LAST : ADMITTED;
 }
 
@@ -154,6 +156,7 @@ static void cmd_exec(struct call *c) {
         reply_null_array(c);
         return;
     }
+    if (bundle->everything) moment_begin(c);
     reply_array(c, bundle->child_count);
     for (size_t i = 0; i < bundle->child_count; i++) {
         struct step child = bundle->children[i];
@@ -167,7 +170,6 @@ static void cmd_exec(struct call *c) {
         else
             call_nested(c, &child);
     }
-    c->time_us = 0;
 }
 COMMAND(exec, .name = "exec", .handler = cmd_exec, .admit = admit_exec, .arity = 1, .acl = ACL_TRANSACTION,
         .flags = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_SLOWLOG | CMD_NOT_QUEUED | CMD_COMMITS,

@@ -11,7 +11,7 @@ struct call {
     int argc;
     int db_index;
     int resp;          /* 2 or 3. */
-    int64_t now_ms;    /* Unix time. It stands still for a whole batch. */
+    int64_t now_ms;    /* Unix time. It stands still for a whole step. */
     int64_t expiry_ms; /* What deadlines are compared with: now_ms, or in a replay the beginning of time. */
     const struct command *command;
     struct caller *caller;
@@ -27,7 +27,6 @@ struct call {
     int hashed_arg; /* Planning has hashed this argument already. */
     uint64_t hash;
     struct db *hashed_db;
-    int64_t time_us;                 /* What TIME has said in this script or transaction, or 0. */
     uint32_t use_clock;              /* now_ms, as an entry records it. */
     const struct step *counted_step; /* The latest use that an LFU policy has counted. */
     uint64_t counted_hash;

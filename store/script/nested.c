@@ -133,7 +133,6 @@ static void execute(struct run *run) {
     if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &run->step);
     if (UNLIKELY(replies.overflowed)) call_mend_overflow(c);
     run->outer->followed_up |= c->followed_up;
-    if (run->outer->nested) run->outer->time_us = c->time_us;
     if (UNLIKELY(run->unjournalled)) {
         lane->records.count = record_count;
         output_truncate(&lane->journal, journal_len);

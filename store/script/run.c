@@ -1,6 +1,7 @@
 #include "store/script/run.h"
 
 #include "store/cluster/routes.h"
+#include "store/engine/moment.h"
 #include "store/engine/rules.h"
 #include "store/exec/reply.h"
 #include "store/observe/timing.h"
@@ -92,6 +93,7 @@ static void run_to_the_end(struct call *c, const struct routine *routine, int ke
 }
 
 void routine_run(struct call *c, const struct routine *routine, int key_count) {
+    if (!c->nested) moment_begin(c);
     current.routine = routine;
     current.outer = c;
     current.step = *c->step;

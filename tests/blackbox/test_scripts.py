@@ -221,8 +221,19 @@ def test_time_stands_still_in_a_script_or_transaction(client):
 
 @pytest.mark.gyre_only
 def test_pipelined_scripts_each_get_a_later_time(client):
-    times = [tuple(map(int, reply)) for reply in client.pipeline([("EVAL", "return redis.call('TIME')", 0)] * 20)]
+    """There are more of them in a batch than a millisecond has microseconds."""
+    times = [tuple(map(int, reply)) for reply in client.pipeline([("EVAL", "return redis.call('TIME')", 0)] * 5000)]
     assert times == sorted(set(times))
+    replies = client.pipeline([["MULTI"], ["TIME"], ["EXEC"]] * 500)
+    times = [tuple(map(int, reply[0])) for reply in replies[2::3]]
+    assert times == sorted(set(times))
+
+
+def test_what_follows_a_script_in_a_pipeline_does_not_see_an_earlier_time(client):
+    slow = ("EVAL", "for i = 1, 5000 do redis.call('INCR', 'n') end return redis.call('TIME')", 0)
+    replies = client.pipeline([command for i in range(30) for command in (slow, ("XADD", f"s{i}", "*", "a", "b"))])
+    times_ms = [int(r[0]) * 1000 + int(r[1]) // 1000 if isinstance(r, list) else int(r.split(b"-")[0]) for r in replies]
+    assert times_ms == sorted(times_ms) and times_ms[-2] > times_ms[0]
 
 
 @pytest.mark.gyre_only

@@ -12,6 +12,7 @@
 #include "core/base/hash.h"
 #include "core/config/startup.h"
 #include "store/cluster/routes.h"
+#include "store/engine/moment.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
 
@@ -31,11 +32,9 @@ COMMAND(info, .name = "info", .handler = cmd_info, .arity = -1,
         .docs = {"server", "1.0.0", "O(1)", "[section...]", "Report the server's state and counters."});
 
 /* In a script or transaction it stands still, and agrees with deadlines and stream IDs. */
-static int64_t told_time_us(struct call *c) {
+static int64_t told_time_us(const struct call *c) {
     if (clock_frozen_ms()) return clock_frozen_ms() * 1000;
-    if (!c->nested) return clock_unix_us();
-    if (!c->time_us) c->time_us = clock_us_within(c->now_ms);
-    return c->time_us;
+    return c->nested ? moment_tell_us() : clock_unix_us();
 }
 
 static void cmd_time(struct call *c) {
