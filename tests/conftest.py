@@ -1,4 +1,6 @@
 import contextlib
+import os
+import random
 
 import pytest
 
@@ -34,6 +36,20 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def effort(request):
     return request.config.getoption("effort")
+
+
+@pytest.fixture
+def seed():
+    """Fixed, so that a run can be repeated but for the server's own timing, unless GYRE_SEED is "random"."""
+    text = os.environ.get("GYRE_SEED", "1")
+    seed = random.randrange(10**9) if text == "random" else int(text)
+    print("GYRE_SEED", seed)
+    return seed
+
+
+@pytest.fixture
+def dice(request, seed):
+    return random.Random(f"{seed} {request.node.name}")
 
 
 @pytest.fixture

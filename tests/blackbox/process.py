@@ -1,4 +1,5 @@
 """What /proc says about a server."""
+import contextlib
 import os
 import re
 import time
@@ -18,8 +19,21 @@ def memory(server, field="VmRSS"):
     return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
 
 
-def threads(server):
-    return list(Path(f"/proc/{server.process.pid}/task").iterdir())
+def each_that_lasts(server, folder, read):
+    """A thread may end, or a descriptor be closed, between the listing and the reading."""
+    found = {}
+    for path in Path(f"/proc/{server.process.pid}/{folder}").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found[int(path.name)] = read(path)
+    return found
+
+
+def thread_files(server, name):
+    return each_that_lasts(server, "task", lambda thread: (thread / name).read_text())
+
+
+def threads_named(server, prefix):
+    return [thread for thread, name in thread_files(server, "comm").items() if name.startswith(prefix)]
 
 
 def cpu_seconds(server):

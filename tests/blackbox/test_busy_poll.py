@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from blackbox.process import MB, await_quiet, threads, unsanitized
+from blackbox.process import MB, await_quiet, threads_named, unsanitized
 from support.client import PATIENCE_S, eventually
 from support.programs import output_of, running
 from support.server import GYRE, Gyre, io_uring_is_allowed
@@ -29,9 +29,9 @@ def system_calls_during_traffic(server):
     clients = [server.connect(), server.connect_tls()]
     traffic(clients)
     clients[0].pipeline([("SET", 0, 0)] * 1000)  # So many writes make it measure its memory.
-    shard, = [thread for thread in threads(server) if (thread / "comm").read_text() == "shard-0\n"]
+    shard, = threads_named(server, "shard-0")
     trace = server.directory / "trace"
-    with running("strace", "-o", trace, "-p", shard.name, stderr=subprocess.PIPE) as strace:
+    with running("strace", "-o", trace, "-p", shard, stderr=subprocess.PIPE) as strace:
         if "attached" not in (said := strace.stderr.readline()):
             pytest.skip(said)
         # Shows that calls are being seen: CLIENT LIST asks the kernel for each socket's own address.

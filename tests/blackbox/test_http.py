@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from blackbox.crowd import keys
-from blackbox.process import threads
+from blackbox.process import threads_named
 from support.client import eventually
 from support.programs import output_of, running
 from support.server import CACHE, GYRE, Gyre, reserve_port
@@ -105,9 +105,9 @@ def test_health_fails_while_a_script_holds_the_server():
 
 
 @contextlib.contextmanager
-def frozen(thread):
+def frozen(tid):
     seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
-    ptrace, tid = ctypes.CDLL(None).ptrace, int(thread.name)
+    ptrace = ctypes.CDLL(None).ptrace
     if ptrace(seize, tid, None, None):
         pytest.skip("this host refuses ptrace")
     ptrace(interrupt, tid, None, None)
@@ -123,7 +123,7 @@ def test_a_thread_that_stands_still_is_logged_and_fails_health():
         client = server.connect()
         eventually(lambda: request(server.http_port, "/healthz").status == 200)
         other = 1 - int(re.search(rb"io-thread=(\d)", client("CLIENT", "INFO"))[1])
-        thread, = [thread for thread in threads(server) if (thread / "comm").read_text() == f"shard-{other}\n"]
+        thread, = threads_named(server, f"shard-{other}")
         with frozen(thread):
             client.send_all(["GET", key] for key in keys("k", 20))
             eventually(lambda: f"Shard {other} has been stuck in 'I/O'" in server.log())

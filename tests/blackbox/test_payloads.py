@@ -1,18 +1,13 @@
 """DUMP and RESTORE between Gyre and the servers that people move from and back to."""
-import os
 import random
 import struct
-from pathlib import Path
 
 import pytest
 
 from differential.keyspace import READERS
 from support import rdb
 from support.resp import Error, as_dict, pairs
-from support.server import CACHE, REDIS, Gyre, Server, redis_is_current
-
-VALKEY = Path(os.environ.get("GYRE_VALKEY") or CACHE / "valkey/bin/valkey-server")
-DEBIAN_REDIS = Path("/usr/bin/redis-check-rdb")  # The server, when it is run under that name.
+from support.server import DEBIAN_REDIS, REDIS, VALKEY, Gyre, Redis, redis_is_current
 
 NUMBERS = [sign * 2**bits + step for bits in (0, 7, 12, 15, 23, 31, 62) for sign in (1, -1) for step in (-1, 0)]
 SHORT = [*dict.fromkeys(NUMBERS), "", "007", "-0", "1.5", "a", b"\xc1\x00\xff", "z" * 63]
@@ -63,16 +58,14 @@ def gyre():
 
 
 @pytest.fixture(scope="module", params=["redis", "valkey", "debian"])
-def peer(request, tmp_path_factory):
+def peer(request):
     """A connection, with `newest`: the last of Gyre's versions that the server reads."""
     binary, newest = {"redis": (REDIS, 14), "valkey": (VALKEY, 11), "debian": (DEBIAN_REDIS, 10)}[request.param]
     if binary == REDIS and not redis_is_current():
         pytest.skip("needs Redis 8.8")
     if not binary.exists():
         pytest.skip(f"needs {binary}")
-    link = tmp_path_factory.mktemp("peer") / "redis-server"
-    link.symlink_to(binary)
-    with Server(link, ["--sanitize-dump-payload", "yes"]) as server:
+    with Redis("--sanitize-dump-payload", "yes", binary=binary) as server:
         server.control.name, server.control.newest = request.param, newest
         yield server.control
 

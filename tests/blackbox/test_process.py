@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from blackbox.process import threads
+from blackbox.process import threads_named
 from support.client import PATIENCE_S, eventually
 from support.server import GYRE, Gyre, io_uring_is_allowed
 
@@ -17,8 +17,7 @@ several_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
 def affinities(server, prefix):
-    return [os.sched_getaffinity(int(thread.name)) for thread in threads(server)
-            if (thread / "comm").read_text().startswith(prefix)]
+    return list(map(os.sched_getaffinity, threads_named(server, prefix)))
 
 
 @several_cpus

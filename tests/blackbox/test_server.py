@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from blackbox.crowd import keys
-from blackbox.process import MB, cpu_seconds, descriptors, memory, threads, unsanitized
+from blackbox.process import MB, cpu_seconds, descriptors, memory, thread_files, unsanitized
 from support.client import Client, eventually
 from support.resp import Error
 from support.server import GYRE, Gyre, preloadable
@@ -200,8 +200,9 @@ def test_it_falls_back_to_epoll_where_io_uring_is_refused():
     assert "io_uring" in refusal(Gyre(backend="io_uring", wrapper=WITHOUT_IO_URING))
 
 
-def wake_ups(thread):
-    return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (thread / "status").read_text(), re.M)[1])
+def wake_ups(server):
+    statuses = "".join(thread_files(server, "status").values())
+    return sum(map(int, re.findall(r"^voluntary_ctxt_switches:\s*(\d+)", statuses, re.M)))
 
 
 @unsanitized
@@ -210,10 +211,10 @@ def test_an_idle_server_is_small_and_uses_no_cpu(server, client):
     client.pipeline(["SET", key, 1, "EX", 1000] for key in keys("k", 100))
     server.connect().send("BLPOP", "nothing", 1000)
     time.sleep(0.2)
-    cpu, woken = cpu_seconds(server), sum(map(wake_ups, threads(server)))
+    cpu, woken = cpu_seconds(server), wake_ups(server)
     time.sleep(1)
     assert cpu_seconds(server) - cpu < 0.025
-    assert sum(map(wake_ups, threads(server))) - woken <= 50
+    assert wake_ups(server) - woken <= 50
     assert memory(server) < 48 * MB
 
 

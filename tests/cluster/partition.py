@@ -2,20 +2,16 @@
 Cuts the primary off from all but its clients, twice, and checks what they recorded."""
 import contextlib
 import os
-import subprocess
 
 from cluster.etcd import Etcd
 from cluster.rig import Cluster, Node, Writer, check_one_writer_at_a_time, in_background
 from support.client import eventually
+from support.network import ip
 from support.programs import running
 
 # Reserved for documentation, and here they exist only in these namespaces.
 CLIENTS, ETCD, HOSTS = "192.0.2.1", "192.0.2.2", ["192.0.2.11", "192.0.2.12"]
 NOBODY = "02:00:00:00:00:01"
-
-
-def ip(*commands, within=()):
-    subprocess.run([*within, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
 
 class Host:
@@ -27,7 +23,7 @@ class Host:
         self.enter = ["nsenter", f"--net={namespace}"]
         ip(f"link add to{holder.pid} type veth peer name wire netns {holder.pid}",
            f"link set to{holder.pid} master switch up")
-        ip("link set lo up", f"address add {address}/24 dev wire", "link set wire up", within=self.enter)
+        ip("link set lo up", f"address add {address}/24 dev wire", "link set wire up", inside=self.enter)
 
     def others(self):
         return {ETCD, *HOSTS} - {self.address}
@@ -35,10 +31,10 @@ class Host:
     def cut_off(self):
         """Its packets vanish, with no error to tell it so."""
         ip(*(f"neighbour replace {other} lladdr {NOBODY} dev wire nud permanent" for other in self.others()),
-           within=self.enter)
+           inside=self.enter)
 
     def reconnect(self):
-        ip(*(f"neighbour delete {other} dev wire" for other in self.others()), within=self.enter)
+        ip(*(f"neighbour delete {other} dev wire" for other in self.others()), inside=self.enter)
 
 
 def depose(cluster, host, primary, replica):

@@ -9,7 +9,6 @@ from redis.crc import key_slot
 
 from support.client import Client, eventually
 from support.programs import output_of, running
-from support.resp import Error
 from support.server import GYRE, Gyre
 
 TOOL = GYRE.with_name("gyre-cluster")
@@ -154,10 +153,6 @@ def offset(node):
 def await_replica(replica, primary):
     wanted = offset(primary)
     eventually(lambda: offset(replica) >= wanted)
-
-
-def is_error(reply, code):
-    return isinstance(reply, Error) and reply.split()[0] == code
 
 
 @contextlib.contextmanager

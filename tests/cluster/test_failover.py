@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster.rig import Writer, await_replica, check_one_writer_at_a_time, in_background, is_error, offset
+from cluster.rig import Writer, await_replica, check_one_writer_at_a_time, in_background, offset
 from support.client import eventually
 from support.programs import output_of
+from support.resp import is_error
 from support.server import Gyre
 
 

@@ -13,9 +13,10 @@ import pytest
 import redis
 from redis.crc import key_slot
 
-from cluster.rig import await_replica, in_background, is_error
+from cluster.rig import await_replica, in_background
 from support.client import Client, eventually
 from support.programs import running
+from support.resp import is_error
 from support.server import Gyre
 
 HIGH_KEY = "foo"  # Slot 12182, in the half that a second group is given.
@@ -241,10 +242,8 @@ def test_a_standalone_server_becomes_a_cluster(cluster):
     cluster.check(data)
 
 
-def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, effort):
+def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, dice, effort):
     """With no replicas, every acknowledged write is in a log."""
-    draw = random.Random(seed := random.randrange(10**6))
-    print("seed", seed)
     cluster.create(1)
     data, acknowledged = cluster.fill(30_000), []
     second = cluster.add()
@@ -252,7 +251,7 @@ def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, effort):
 
     def write():
         keys = [f"written:{next(numbers)}" for _ in range(20)]
-        with contextlib.suppress(OSError, EOFError), Client(draw.choice(cluster.nodes).address) as client:
+        with contextlib.suppress(OSError, EOFError), Client(random.choice(cluster.nodes).address) as client:
             client.send_all(("SET", key, key) for key in keys)
             acknowledged.extend(key for key in keys if client.read() == "OK")
         time.sleep(0.002)
@@ -262,8 +261,8 @@ def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, effort):
             with in_background(write):
                 with cluster.tool_running(*argv):
                     eventually(lambda: len(second.slots()) == (8192 if argv == ["rebalance"] else 0) or phase(cluster))
-                    time.sleep(draw.uniform(0, 0.12))
-                victim = draw.choice(cluster.nodes)
+                    time.sleep(dice.uniform(0, 0.12))
+                victim = dice.choice(cluster.nodes)
                 victim.kill()
                 victim.start()
                 eventually(lambda: victim.is_primary() or len(cluster.etcd.layout()["members"]) == 1)

@@ -2,10 +2,10 @@
 import redis
 from redis.crc import key_slot
 
-from cluster.rig import Cluster, Node, await_replica, is_error
+from cluster.rig import Cluster, Node, await_replica
 from support.client import eventually
 from support.programs import output_of
-from support.resp import as_dict
+from support.resp import as_dict, is_error
 
 
 def test_redirections_and_replica_reads(cluster):

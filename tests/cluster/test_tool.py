@@ -1,8 +1,5 @@
 """gyre-cluster's refusals, and the local cluster."""
-import contextlib
-import random
 import signal
-import socket
 import subprocess
 
 import pytest
@@ -10,6 +7,7 @@ import pytest
 from cluster.rig import TOOL
 from support.client import Client
 from support.programs import output_of, running
+from support.server import free_ports
 
 
 @pytest.mark.parametrize("argv, complaint", [
@@ -47,18 +45,8 @@ def test_mistakes_change_nothing(cluster):
     cluster.tool("add", second.name)
 
 
-def free_ports(count):
-    """Below those that the kernel hands out to the other tests."""
-    for first in random.sample(range(23000, 24000 - count), 50):
-        with contextlib.suppress(OSError), contextlib.ExitStack() as probes:
-            for port in range(first, first + count):
-                probes.enter_context(socket.socket()).bind(("127.0.0.1", port))
-            return first
-    raise AssertionError("no free ports")
-
-
 def test_the_local_cluster_keeps_its_data(tmp_path):
-    port = free_ports(8)
+    port = free_ports(8)[0]
     for count in 1, 2:
         with running(TOOL, "local", "--port", port, "--dir", tmp_path, stdout=subprocess.PIPE) as tool:
             assert any(line.startswith("Ready") for line in tool.stdout)

@@ -1,6 +1,3 @@
-import os
-import random
-
 import pytest
 
 from differential.campaign import Campaign, compare_declarations
@@ -13,13 +10,6 @@ CALLS_PER_COMMAND = 100
 def current_redis():
     if not redis_is_current():
         pytest.skip("needs Redis 8.8: older ones spell numbers and errors otherwise")
-
-
-@pytest.fixture
-def seed():
-    """Fixed, so that a run can be repeated, unless GYRE_SEED is a number or "random"."""
-    text = os.environ.get("GYRE_SEED", "1")
-    return random.randrange(10**9) if text == "random" else int(text)
 
 
 @pytest.mark.parametrize("shards", [1, 4])

@@ -1,9 +1,7 @@
 """The set-up of docs/replication.md fails over, and Sentinel-aware clients follow."""
 import contextlib
 import os
-import random
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -12,19 +10,9 @@ from redis.sentinel import Sentinel
 
 from support.client import eventually
 from support.programs import running
-from support.server import GYRE, ROOT
+from support.server import GYRE, ROOT, free_ports
 
 HERE = Path(__file__).parent
-
-
-def free_ports(count):
-    """Below the range that the kernel hands out, so they stay free."""
-    while True:
-        first = random.randrange(12000, 20000)
-        with contextlib.suppress(OSError), contextlib.ExitStack() as probes:
-            for port in range(first, first + count):
-                probes.enter_context(socket.create_server(("127.0.0.1", port)))
-            return range(first, first + count)
 
 
 def test_clients_follow_a_failover(tmp_path):

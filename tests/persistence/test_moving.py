@@ -11,12 +11,12 @@ from persistence.servers import LOG, Keeper, await_jobs, copy_data, status
 from persistence.workload import Workload
 from support.client import eventually
 from support.resp import Error, as_dict, pairs
-from support.server import CACHE, REDIS, Redis, redis_is_current
+from support.server import CACHE, DEBIAN_REDIS, REDIS, VALKEY, Redis, redis_is_current
 
 PEERS = {
     "redis": REDIS,
-    "valkey": Path(os.environ.get("GYRE_VALKEY") or CACHE / "valkey/bin/valkey-server"),
-    "debian": Path("/usr/bin/redis-check-rdb"),  # The server, when it is run under that name.
+    "valkey": VALKEY,
+    "debian": DEBIAN_REDIS,
     "redis6": Path(os.environ.get("GYRE_REDIS6") or CACHE / "redis6/bin/redis-server"),
 }
 # What these say has no place in an RDB file that is old enough for the others.
@@ -28,10 +28,7 @@ class Peer(Redis):
     def __init__(self, name, *flags, data=None):
         if not PEERS[name].exists():
             pytest.skip(f"needs {PEERS[name]}")
-        super().__init__(*flags)
-        (link := self.directory / "program/redis-server").parent.mkdir()
-        link.symlink_to(PEERS[name])
-        self.argv[self.argv.index(str(REDIS))] = str(link)
+        super().__init__(*flags, binary=PEERS[name])
         if name == "redis6":
             del self.argv[(at := self.argv.index("--enable-debug-command")):at + 2]
         if data:

@@ -2,8 +2,6 @@ import contextlib
 
 import pytest
 
-from persistence.conftest import dice  # noqa: F401
-
 pytest.register_assert_rewrite("replication.group")
 
 

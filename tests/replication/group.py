@@ -1,42 +1,26 @@
 """Primaries and replicas of every make."""
 import contextlib
-import functools
-import os
 import re
-import shutil
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from blackbox.process import thread_files
 from differential.keyspace import read_keyspace
 from differential.referee import compare_keyspaces
 from persistence.servers import Keeper
 from support.client import eventually
-from support.server import CACHE, REDIS, Redis
+from support.server import DEBIAN_REDIS, REDIS, VALKEY, Redis
 
 CACHE_ONLY = ["--save", ""]
-VALKEY = Path(os.environ.get("GYRE_VALKEY") or CACHE / "valkey/bin/valkey-server")
-
-
-@functools.cache
-def debian_redis():
-    """Debian's redis-check-rdb is the server, when it is run under that name."""
-    link = CACHE / "debian-redis/bin/redis-server"
-    if not link.exists() and shutil.which("redis-check-rdb"):
-        link.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["ln", "-sf", shutil.which("redis-check-rdb"), link], check=True)
-    return link
 
 
 class Peer(Redis):
     def __init__(self, make, *flags, **options):
-        binary = {"redis": lambda: REDIS, "redis7": debian_redis, "valkey": lambda: VALKEY}[make]()
+        binary = {"redis": REDIS, "redis7": DEBIAN_REDIS, "valkey": VALKEY}[make]
         if not binary.exists():
             pytest.skip(f"there is no {make}")
-        super().__init__("--repl-diskless-sync-delay", 0, *flags, **options)
-        self.argv[self.argv.index(str(REDIS))] = str(binary)
+        super().__init__("--repl-diskless-sync-delay", 0, *flags, binary=binary, **options)
 
 
 def server_of(make, *flags, **options):
@@ -95,11 +79,7 @@ def fill(server, count, prefix="key", size=10):
 def frozen(server):
     server.process.send_signal(signal.SIGSTOP)
     try:
-        eventually(lambda: all(" T " in stat.read_text() for stat in task_states(server)))
+        eventually(lambda: all(" T " in stat or "(iou-" in stat for stat in thread_files(server, "stat").values()))
         yield
     finally:
         server.process.send_signal(signal.SIGCONT)
-
-
-def task_states(server):
-    return [stat for stat in Path(f"/proc/{server.process.pid}/task").glob("*/stat") if "iou-" not in stat.read_text()]

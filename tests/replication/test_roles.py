@@ -7,11 +7,8 @@ from blackbox.process import descriptors
 from persistence.servers import ALWAYS, LOG, Keeper
 from replication.group import assert_equal, await_link, await_offset, fill, follow, frozen, server_of, state, syncs
 from support.client import eventually
+from support.resp import is_error
 from support.server import reserve_port
-
-
-def is_error(reply, prefix):
-    return str(reply).startswith(prefix)
 
 
 def test_a_replica_is_read_only_and_says_what_it_is(up):

@@ -2,9 +2,8 @@
 import contextlib
 import os
 import time
-from pathlib import Path
 
-from blackbox.process import descriptors, is_sanitized, memory, threads
+from blackbox.process import descriptors, each_that_lasts, is_sanitized, memory, thread_files
 from differential.family import dump
 from differential.referee import compare_keyspaces
 from persistence.servers import LOG, Keeper, await_jobs
@@ -104,27 +103,12 @@ def holdings(server):
     buffers = int(fields["mem_not_counted_for_evict"])
     yield "data", int(fields["used_memory"]) - buffers
     yield "buffers", buffers
-    rings = len(open_files(server, "io_uring"))
+    rings = sum("io_uring" in name for name in each_that_lasts(server, "fd", os.readlink).values())
     yield "rings", rings
     yield "descriptors", descriptors(server) - rings
-    yield "threads", sum("iou-" not in name for name in thread_names(server))
+    yield "threads", sum("iou-" not in name for name in thread_files(server, "comm").values())
     if not is_sanitized:  # A sanitizer keeps what is freed.
         yield "resident", memory(server)
-
-
-def each_that_lasts(paths, read):
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            yield read(path)
-
-
-def open_files(server, word):
-    return [name for name in each_that_lasts(Path(f"/proc/{server.process.pid}/fd").iterdir(), os.readlink)
-            if word in name]
-
-
-def thread_names(server):
-    return each_that_lasts((thread / "comm" for thread in threads(server)), Path.read_text)
 
 
 def await_rest(server):

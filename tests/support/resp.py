@@ -109,5 +109,9 @@ def as_dict(flat):
     return {key.decode() if isinstance(key, bytes) else key: value for key, value in pairs(flat)}
 
 
+def is_error(reply, start=""):
+    return isinstance(reply, Error) and reply.startswith(start)
+
+
 def fails_with(reply, text):
     return isinstance(reply, Error) and text in reply

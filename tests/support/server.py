@@ -1,8 +1,10 @@
 """Servers that a test starts for itself, each with its own loopback port and directory."""
+import contextlib
 import ctypes
 import functools
 import hashlib
 import os
+import random
 import re
 import resource
 import shutil
@@ -20,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gyre"
 GYRE = Path(os.environ.get("GYRE_SERVER") or ROOT / "build/gyre-server").absolute()
 REDIS = Path(os.environ.get("GYRE_REDIS") or CACHE / "redis/bin/redis-server")
+VALKEY = Path(os.environ.get("GYRE_VALKEY") or CACHE / "valkey/bin/valkey-server")
+DEBIAN_REDIS = Path("/usr/bin/redis-check-rdb")  # The server, when it is run under that name.
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1",
                      "TSAN_OPTIONS": "halt_on_error=1:atexit_sleep_ms=0"}
@@ -32,6 +36,16 @@ def reserve_port():
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
     return holder
+
+
+def free_ports(count):
+    """Consecutive ones, for a program that cannot share a reserved port. The kernel hands out only higher ones."""
+    for first in random.sample(range(12000, 20000), 50):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as probes:
+            for port in range(first, first + count):
+                probes.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            return range(first, first + count)
+    raise AssertionError("no free ports")
 
 
 class Server:
@@ -145,8 +159,12 @@ class Gyre(Server):
 
 
 class Redis(Server):
-    def __init__(self, *flags, **options):
-        super().__init__(REDIS, ["--enable-debug-command", "yes", "--hz", 100, *flags], **options)
+    def __init__(self, *flags, binary=REDIS, **options):
+        super().__init__(binary, ["--enable-debug-command", "yes", "--hz", 100, *flags], **options)
+        if binary == DEBIAN_REDIS:
+            (link := self.directory / "program/redis-server").parent.mkdir()
+            link.symlink_to(binary)
+            self.argv[self.argv.index(str(binary))] = str(link)
         self.clock_file = self.directory / "clock"
         self.clock_file.write_bytes(bytes(8))
         self.environment.update(LD_PRELOAD=str(frozen_clock()), FROZEN_CLOCK_FILE=str(self.clock_file))
