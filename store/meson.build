@@ -1,3 +1,5 @@
+subdir('search/text')
+
 sources += files(
   'access/acl.c',
   'access/auth.c',
@@ -244,6 +246,7 @@ sources += files(
   'search/schema.c',
   'search/text/pattern.c',
   'search/text/stem.c',
+  'search/text/stop_words.c',
   'search/text/words.c',
   'search/unready.c',
   'types/bitmap.c',

@@ -34,7 +34,8 @@ need_packages() {
 need_build_tools() {
     need_packages gcc g++ make meson ninja-build pkgconf liburing-dev libmimalloc-dev libnuma-dev libssl-dev \
         libxxhash-dev libfast-float-dev nlohmann-json3-dev libcmocka-dev libbenchmark-dev liblzf-dev \
-        libisal-dev libjansson-dev libcurl4-openssl-dev libluajit-5.1-dev libutf8proc-dev libstemmer-dev libmicrohttpd-dev
+        libisal-dev libjansson-dev libcurl4-openssl-dev libluajit-5.1-dev libutf8proc-dev libstemmer-dev libmicrohttpd-dev \
+        liblingua-stopwords-perl
 }
 
 # need_unpacked PACKAGE: puts its files under $GYRE_CACHE/PACKAGE. Installing it would start a service.

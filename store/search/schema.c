@@ -1,16 +1,16 @@
 #include "store/search/schema.h"
 
 #include "core/base/hash.h"
+#include "core/base/number.h"
 #include "store/exec/args.h"
 #include "store/search/text/stem.h"
+#include "store/search/text/stop_words.h"
 #include "store/search/text/words.h"
 
 const char *const field_kind_names[FIELD_KINDS] = {"TEXT", "TAG", "NUMERIC", "GEO"};
 const char *const field_flag_names[FIELD_FLAGS] = {"CASESENSITIVE", "SORTABLE", "UNF", "NOSTEM", "NOINDEX"};
 
-/* Lucene's English list, which RediSearch has too. Another would change what its users' queries find. */
-static const char default_stop_words[] = "a an and are as at be but by for if in into is it no not of on or "
-                                         "such that the their then there these they this to was will with";
+static const char default_language[] = "english";
 
 const struct field *schema_field(const struct schema *schema, struct str name) {
     VEC_EACH (field, &schema->fields)
@@ -102,30 +102,47 @@ static bool read_schema(struct reader *r, struct schema *schema) {
     return schema->fields.count || reader_fail(r, "Fields arguments are missing");
 }
 
-static void add_stop_words(struct schema *schema, struct str text) {
+/* An entry of several words is passed over: leaving out each character of a Chinese word would take it from
+ * every other word too. */
+static void add_stop_word(struct schema *schema, struct str text) {
     struct words words;
-    for (words_of(&words, text, &schema->stop_words); words_next(&words);)
-        dict_add(&schema->stop_words, words.folded, words.hash, 0);
+    words_of(&words, text, NULL);
+    if (!words_next(&words) || words_next(&words)) return;
+    words_of(&words, text, &schema->stop_words);
+    if (words_next(&words)) dict_add(&schema->stop_words, words.folded, words.hash, 0);
+}
+
+/* A library's list may change. Written into the definition, it stays what it was in files and on replicas. */
+static struct schema *parse_with_stop_words(const struct str *argv, int argc, struct str_list words,
+                                            struct buf *why) {
+    struct str head[] = {argv[0], argv[1], STR("STOPWORDS"), INT_STR((int64_t)words.count)};
+    size_t rest = (size_t)argc - 2, count = ARRAY_LEN(head) + words.count + rest;
+    struct str *longer = mem_alloc(count * sizeof *longer);
+    memcpy(mempcpy(mempcpy(longer, head, sizeof head), words.items, words.count * sizeof *longer), argv + 2,
+           rest * sizeof *longer);
+    struct schema *schema = schema_parse(longer, (int)count, why);
+    mem_free(longer);
+    return schema;
 }
 
 struct schema *schema_parse(const struct str *argv, int argc, struct buf *why) {
     struct schema *schema = mem_alloc(sizeof *schema);
     struct str *copy = args_copy(mem_alloc(args_copy_size(argv, argc)), argv, argc);
-    *schema = (struct schema){copy, argc, copy[1], .language = language_find(STR("english")), .score = 1};
+    *schema =
+        (struct schema){copy, argc, copy[1], .language = language_find(str_of(default_language)), .score = 1};
     copy[0] = STR("FT.CREATE"); /* A snapshot's loader gives the command no name. */
     dict_init(&schema->stop_words);
     if (!read_schema(&(struct reader){copy, argc, 2, why}, schema)) {
         schema_free(schema);
         return NULL;
     }
-    struct str_list own = schema->own_stop_words;
-    if (!own.items) add_stop_words(schema, str_of(default_stop_words));
-    for (size_t i = 0; own.items && i < own.count; i++) {
-        /* Leaving out each character of a Chinese word would take it from every other word too. */
-        struct words words;
-        words_of(&words, own.items[i], NULL);
-        if (words_next(&words) && !words_next(&words)) add_stop_words(schema, own.items[i]);
+    struct str_list words =
+        schema->own_stop_words.items ? schema->own_stop_words : stop_words_of(schema->language);
+    if (!schema->own_stop_words.items && strcmp(schema->language, default_language) != 0) {
+        schema_free(schema);
+        return parse_with_stop_words(argv, argc, words, why);
     }
+    for (size_t i = 0; i < words.count; i++) add_stop_word(schema, words.items[i]);
     return schema;
 }
 

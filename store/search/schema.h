@@ -24,13 +24,13 @@ struct field {
 };
 
 struct schema {
-    struct str *argv; /* The command that makes it. */
+    struct str *argv; /* The command that makes it, with the same meaning on any server. */
     int argc;
     struct str name;
     struct str_list prefixes;
     const char *language;
     double score;
-    struct str_list own_stop_words; /* `items` is NULL if they are the default ones. */
+    struct str_list own_stop_words; /* `items` is NULL if they are the default English ones. */
     struct dict stop_words;
     VEC(struct field) fields;
     int text_count;

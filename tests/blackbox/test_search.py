@@ -3,6 +3,7 @@ import os
 import random
 import re
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -281,3 +282,34 @@ def test_only_a_pattern_that_ends_in_a_true_wildcard_covers_a_prefix(pattern, al
                          ["ACL", "SETUSER", "reader", "on", "nopass", f"~{pattern}", "+@all"], ["AUTH", "reader", "x"]])
         replies = client.pipeline([["HGETALL", "doc"], ["FT.SEARCH", "idx", "x"]])
         assert [not isinstance(reply, Error) for reply in replies] == [allowed] * 2
+
+
+def test_each_language_leaves_out_its_own_stop_words():
+    stop_words = {"danish": "ikke", "dutch": "niet", "finnish": "että", "french": "nous", "german": "FÜR",
+                  "hungarian": "hogy", "indonesian": "yang", "italian": "perché", "norwegian": "ikkje",
+                  "portuguese": "não", "romanian": "pentru", "russian": "Что", "spanish": "también", "swedish": "och",
+                  "english": "with", "chinese": "with", "turkish": "with"}
+    with Gyre() as server:
+        client = server.connect()
+        client("HSET", "doc", "body", " ".join([*stop_words.values(), "down who"]))
+        for language, word in stop_words.items():
+            assert client("FT.CREATE", language, "LANGUAGE", language, "SCHEMA", "body", "TEXT") == "OK"
+            assert [count(client, query, language) for query in [word, "down", "who"]] == [0, 1, 1], language
+        assert [count(client, "with", "german"), count(client, "für", "english")] == [1, 1]
+        client("FT.CREATE", "all", "LANGUAGE", "german", "STOPWORDS", 0, "SCHEMA", "body", "TEXT")
+        assert count(client, "für", "all") == 1
+
+
+def test_the_log_holds_a_languages_stop_words_so_that_another_build_cannot_change_them():
+    with Gyre("--appendonly", "yes") as server:
+        client = server.connect()
+        client("FT.CREATE", "idx", "LANGUAGE", "german", "SCHEMA", "body", "TEXT")
+        client("FT.ALTER", "idx", "SCHEMA", "ADD", "title", "TEXT")
+        words = info(client)["stopwords_list"]
+        assert b"zwischen" in words
+        server.stop()
+        assert any(b"zwischen" in path.read_bytes() for path in Path(server.directory).rglob("*.aof"))
+        server.start()
+        client = server.connect()
+        eventually(lambda: client("PING") == "PONG")
+        assert info(client)["stopwords_list"] == words

@@ -26,6 +26,7 @@ static void cmd_create(struct call *c) {
     if (!schema) return reply_why(c, &why);
     if (!may_use_index(c, schema)) return schema_free(schema);
     catalog_add(schema, c->expiry_ms);
+    if (effects_recorded()) effect_restate(c, schema->argv, (size_t)schema->argc);
     reply_done(c);
 }
 SEARCH_COMMAND(create, .name = "ft.create", .handler = cmd_create, .admit = admit_create, .arity = -2,
