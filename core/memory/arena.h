@@ -14,12 +14,17 @@ void arena_grow(struct arena *arena, size_t size);
 void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);
 
-/* Aligned to 8 bytes. */
-static inline void *arena_alloc(struct arena *arena, size_t size) {
-    size = (size + 7) & ~(size_t)7;
-    if (UNLIKELY(size >= arena->left)) arena_grow(arena, size);
+/* A multiple of 8 bytes, and less than is left. */
+static inline void *arena_take(struct arena *arena, size_t size) {
     void *block = arena->next;
     arena->next += size;
     arena->left -= size;
     return block;
+}
+
+/* Aligned to 8 bytes. */
+static inline void *arena_alloc(struct arena *arena, size_t size) {
+    size = (size + 7) & ~(size_t)7;
+    if (UNLIKELY(size >= arena->left)) arena_grow(arena, size);
+    return arena_take(arena, size);
 }

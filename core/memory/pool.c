@@ -10,14 +10,6 @@ enum {
     FREED_PER_CALL = 1024,
 };
 
-struct pool_page {
-    uint32_t prev, next; /* Among its class's pages that have room. */
-    uint16_t capacity, live;
-    uint16_t touched; /* Slots from here on were never used. */
-    uint16_t first_free;
-    uint8_t size_class;
-};
-
 struct pool_class {
     uint32_t with_room;
     uint32_t slots, live;
@@ -236,15 +228,6 @@ bool pool_fits(const struct pool *pool, uint32_t ref, size_t size) {
                                                                                      << 1;
     return pool->pages.items[ref >> POOL_SLOT_BITS].size_class == CLASS_POINTERS &&
            mem_size(pool_at(pool, ref)) == mem_good_size(size);
-}
-
-bool pool_was_used(const struct pool *pool, uint32_t ref) {
-    uint32_t number = ref >> POOL_SLOT_BITS;
-    return number < pool->pages.count && ref % SLOTS_MAX < pool->pages.items[number].touched;
-}
-
-void *pool_at_if_live(const struct pool *pool, uint32_t ref) {
-    return pool_was_used(pool, ref) && *pool_slot(pool, ref) ? pool_at(pool, ref) : NULL;
 }
 
 uint32_t pool_next(const struct pool *pool, uint32_t ref) {

@@ -20,6 +20,14 @@ enum {
     POOL_PREFETCHED_MAX = 6 * CACHE_LINE,
 };
 
+struct pool_page {
+    uint32_t prev, next; /* Among its class's pages that have room. */
+    uint16_t capacity, live;
+    uint16_t touched; /* Slots from here on were never used. */
+    uint16_t first_free;
+    uint8_t size_class;
+};
+
 struct pool {
     /* Per page, all that a look-up needs: stride, "slots hold pointers" bit and address. */
     VEC(uint64_t) places;
@@ -39,10 +47,6 @@ void pool_free(struct pool *pool, uint32_t ref);
 size_t pool_size_for(size_t size);
 /* Whether the record can take this size where it is, without waste. */
 bool pool_fits(const struct pool *pool, uint32_t ref, size_t size);
-/* False if no record can have this reference. It does not read the slot. */
-bool pool_was_used(const struct pool *pool, uint32_t ref);
-/* NULL unless some record has this reference. Any number may be asked about. */
-void *pool_at_if_live(const struct pool *pool, uint32_t ref);
 /* The first record at or after this reference, or REF_NONE. Going through a pool this way reads memory in
  * order, and survives frees:  for (ref = pool_next(p, 0); ref != REF_NONE; ref = pool_next(p, ref + 1)) */
 uint32_t pool_next(const struct pool *pool, uint32_t ref);
@@ -73,6 +77,17 @@ static ALWAYS_INLINE void *pool_at(const struct pool *pool, uint32_t ref) {
     if (UNLIKELY(pool->places.items[ref >> POOL_SLOT_BITS] >> POOL_ADDRESS_BITS & 1))
         memcpy(&record, record + POOL_POINTER_OFFSET, sizeof record);
     return record;
+}
+
+/* False if no record can have this reference. It does not read the slot. */
+static ALWAYS_INLINE bool pool_was_used(const struct pool *pool, uint32_t ref) {
+    uint32_t number = ref >> POOL_SLOT_BITS;
+    return number < pool->pages.count && ref % (1U << POOL_SLOT_BITS) < pool->pages.items[number].touched;
+}
+
+/* NULL unless some record has this reference. Any number may be asked about. */
+static ALWAYS_INLINE void *pool_at_if_live(const struct pool *pool, uint32_t ref) {
+    return LIKELY(pool_was_used(pool, ref) && *pool_slot(pool, ref)) ? pool_at(pool, ref) : NULL;
 }
 
 /* Starts loading a record: its first lines and its last. */

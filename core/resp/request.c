@@ -9,7 +9,7 @@ SETTING(proto_max_bulk_len, .name = "proto-max-bulk-len", .type = SETTING_BYTES,
         .max = UINT32_MAX, .initial = "512mb", .flags = SETTING_LIVE,
         .doc = "The longest argument, and the longest string value.");
 
-enum { SHORTEST_ARG = sizeof "$0\r\n\r\n" - 1, STRANGER_ARGS_MAX = 10, STRANGER_BULK_MAX = 16 << 10 };
+enum { STRANGER_ARGS_MAX = 10, STRANGER_BULK_MAX = 16 << 10 };
 
 static enum request_status broken(struct request *request, const char *error) {
     request->error = error;
@@ -30,21 +30,13 @@ static NOINLINE enum request_status read_any_number(const char **at, const char 
     return REQUEST_COMPLETE;
 }
 
-static bool is_crlf(const char *at) { return memcmp(at, "\r\n", 2) == 0; }
-
 /* Reads the line at *at, a type byte and a number, and moves past it. */
 static ALWAYS_INLINE enum request_status read_number(const char **at, const char *end, int64_t *number,
                                                      struct request *request) {
     const char *p = *at;
-    if (LIKELY(end - p >= 6)) {
-        unsigned a = (unsigned char)p[1] - '0', b = (unsigned char)p[2] - '0', c = (unsigned char)p[3] - '0';
-        if (a <= 9 && is_crlf(p + 2)) return *number = a, *at = p + 4, REQUEST_COMPLETE;
-        if (a - 1 <= 8 && b <= 9) {
-            if (is_crlf(p + 3)) return *number = a * 10 + b, *at = p + 5, REQUEST_COMPLETE;
-            if (c <= 9 && is_crlf(p + 4))
-                return *number = a * 100 + b * 10 + c, *at = p + 6, REQUEST_COMPLETE;
-        }
-    }
+    size_t short_number;
+    if (LIKELY(end - p >= REQUEST_ARG_LEN_MIN && request_read_short_line(at, *p, &short_number)))
+        return *number = (int64_t)short_number, REQUEST_COMPLETE;
     int64_t slow_number = 0; /* Copies, so that the caller's own can stay in registers. */
     enum request_status status = read_any_number(&p, end, &slow_number, request);
     *at = p;
@@ -85,7 +77,7 @@ static ALWAYS_INLINE enum request_status read_args(struct request_parser *parser
             *parser = (struct request_parser){(size_t)(at - input.ptr), left, needed};
             return REQUEST_INCOMPLETE;
         }
-        if (UNLIKELY(!is_crlf(bytes + len))) return broken(request, "invalid CRLF in request");
+        if (UNLIKELY(memcmp(bytes + len, "\r\n", 2) != 0)) return broken(request, "invalid CRLF in request");
         if (argv) *argv++ = (struct str){bytes, (size_t)len};
         at = bytes + len + 2;
     }
@@ -116,8 +108,9 @@ static NOINLINE enum request_status parse_inline(struct request_parser *parser, 
     return broken(request, "unbalanced quotes in request");
 }
 
-enum request_status request_parse(struct request_parser *parser, struct str input, enum request_source source,
-                                  struct arena *arena, struct request *request) {
+enum request_status request_parse_any(struct request_parser *parser, struct str input,
+                                      enum request_source source, struct arena *arena,
+                                      struct request *request) {
     if (UNLIKELY(!input.len || input.len < parser->needed)) return REQUEST_INCOMPLETE;
     if (UNLIKELY(input.ptr[0] != '*')) return parse_inline(parser, input, arena, request);
     enum request_status status;
@@ -142,7 +135,7 @@ enum request_status request_parse(struct request_parser *parser, struct str inpu
     size_t header_len = (size_t)(at - input.ptr);
     request->argc = (int)MAX(count, 0);
     /* The array is made only when its arguments may all be here. */
-    if (UNLIKELY((size_t)request->argc * SHORTEST_ARG > input.len - header_len))
+    if (UNLIKELY((size_t)request->argc * REQUEST_ARG_LEN_MIN > input.len - header_len))
         return skim_args(parser, input, header_len, count, source, arena, request);
     request->argv = arena_alloc(arena, (size_t)request->argc * sizeof *request->argv);
     return read_args(parser, input, at, count, request->argv, source, arena, request);

@@ -10,6 +10,7 @@
 #include "net/replication/replicas.h"
 #include "net/server/client_budget.h"
 #include "store/access/auth.h"
+#include "store/engine/admit.h"
 #include "store/engine/hold.h"
 #include "store/engine/rules.h"
 
@@ -184,16 +185,20 @@ static void admit_commands(struct connection *c, struct batch *batch) {
     struct str unread = input_unread(&c->input);
     enum verdict verdict = ADMITTED;
     uint32_t taken = 0;
+    struct admission admission;
+    admission_begin(&admission, caller);
     while (verdict == ADMITTED && taken < c->share_limit) {
         struct request request;
-        enum request_status status = request_parse(
-            &c->parser, unread, is_stranger(c) ? FROM_STRANGER : FROM_CLIENT, &batch->arena, &request);
+        enum request_status status =
+            request_parse(&c->parser, unread,
+                          UNLIKELY(admission.needs_checks) && is_stranger(c) ? FROM_STRANGER : FROM_CLIENT,
+                          &batch->arena, &request);
         if (status != REQUEST_COMPLETE) {
             if (status == REQUEST_BROKEN) admit_protocol_error(c, batch, request.error);
             break;
         }
         if (UNLIKELY(request.len >= LARGE_ARGUMENT_BYTES)) note_large_arguments(c, &request);
-        if (LIKELY(request.argc)) verdict = batch_admit(batch, caller, request.argv, request.argc);
+        if (LIKELY(request.argc)) verdict = batch_admit(batch, &admission, request.argv, request.argc);
         if (UNLIKELY(verdict == NOT_YET || verdict == ONLY_ALONE)) break;
         unread.ptr += request.len;
         unread.len -= request.len;

@@ -1,5 +1,7 @@
 /* Admission settles, in each caller's order, everything that can refuse a command, so that once a step is
  * stamped no part of it can fail while another succeeds. */
+#include "store/engine/admit.h"
+
 #include <ctype.h>
 
 #include "core/base/log.h"
@@ -52,24 +54,34 @@ void step_answer(struct batch *batch, struct step *step, void (*handler)(struct 
     lane_add_result(&batch->front, 0, false);
 }
 
-static ALWAYS_INLINE struct step *add_step(struct batch *batch, struct caller *caller,
-                                           const struct command *command, const struct str *argv, int argc) {
+static struct step step_of(struct caller *caller, const struct command *command) {
+    return (struct step){.command = command,
+                         .caller = caller,
+                         .db_index = (uint16_t)caller->db_index,
+                         .resp = (uint8_t)caller->resp,
+                         .muted = caller->reply_mode != REPLY_ON,
+                         .no_touch = caller->no_touch,
+                         .replays = caller->replays,
+                         .tracks = caller->tracks};
+}
+
+/* Inlined, the model's bits would be put together again for every command. */
+NOINLINE void admission_begin(struct admission *admission, struct caller *caller) {
+    *admission =
+        (struct admission){.model = step_of(caller, NULL),
+                           .needs_care = caller->transaction.open || caller->reply_mode != REPLY_ON ||
+                                         caller->rules || caller->tracks_flipped,
+                           .needs_checks = !caller->unrestricted || routes.enabled};
+}
+
+static struct step *add_step(struct batch *batch, struct caller *caller, const struct command *command) {
     struct step *step = VEC_PUSH(&batch->steps);
-    *step = (struct step){.command = command,
-                          .argv = argv,
-                          .caller = caller,
-                          .argc = argc,
-                          .db_index = (uint16_t)caller->db_index,
-                          .resp = (uint8_t)caller->resp,
-                          .muted = caller->reply_mode != REPLY_ON,
-                          .no_touch = caller->no_touch,
-                          .replays = caller->replays,
-                          .tracks = caller->tracks};
+    *step = step_of(caller, command);
     return step;
 }
 
 struct step *batch_admit_internal(struct batch *batch, struct caller *caller, const struct command *command) {
-    struct step *step = add_step(batch, caller, command, NULL, 0);
+    struct step *step = add_step(batch, caller, command);
     step->muted = true;
     return step;
 }
@@ -81,7 +93,7 @@ static void answer_error(struct batch *batch, struct step *step, const char *err
 }
 
 void batch_admit_error(struct batch *batch, struct caller *caller, const char *error) {
-    answer_error(batch, add_step(batch, caller, NULL, NULL, 0), error);
+    answer_error(batch, add_step(batch, caller, NULL), error);
 }
 
 static NOINLINE enum verdict refuse(struct batch *batch, struct step *step, struct buf *why) {
@@ -209,7 +221,7 @@ static enum verdict judge(struct batch *batch, struct step *step, struct buf *wh
 
 static bool is_http(struct str word) { return STR_IS(word, "POST") || STR_IS(word, "Host:"); }
 
-static NOINLINE enum verdict admit_with_care(struct batch *batch, struct step *step) {
+NOINLINE enum verdict admit_with_care(struct batch *batch, struct step *step) {
     struct caller *caller = step->caller;
     const struct command *container = NULL;
     if (step->command && step->command->has_subcommands && step->argc > 1) {
@@ -242,19 +254,6 @@ static NOINLINE enum verdict admit_with_care(struct batch *batch, struct step *s
         caller->tracks_flipped = false;
     }
     return verdict;
-}
-
-enum verdict batch_admit(struct batch *batch, struct caller *caller, const struct str *argv, int argc) {
-    const struct command *command = command_find(argv[0]);
-    struct step *step = add_step(batch, caller, command, argv, argc);
-    if (UNLIKELY(!command || !command->is_ordinary || !command_arity_fits(command, argc) ||
-                 caller->transaction.open || caller->reply_mode != REPLY_ON ||
-                 ((rules_now() & command->heeded_rules) | caller->rules | caller->tracks_flipped) ||
-                 !guard_passes(step)))
-        return admit_with_care(batch, step);
-    if (routes.enabled && !routes_plainly_allow(batch, step)) return admit_with_care(batch, step);
-    caller->last_command = command;
-    return ADMITTED;
 }
 
 void batch_end_share(struct batch *batch, struct caller *caller) {

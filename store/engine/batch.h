@@ -125,7 +125,7 @@ struct lane {
     VEC(struct timed_piece) pieces;
     VEC(struct slow_note) slow_notes;
 
-    size_t next_result, next_splice, next_record, next_push;
+    size_t next_result, next_byte, next_splice, next_record, next_push;
 };
 
 /* One caller's consecutive steps. */
@@ -169,8 +169,7 @@ static inline int step_result_count(const struct step *step) {
     return step->form == STEP_SPLIT ? split_key_count(step) : 1;
 }
 
-/* admit.c. The arguments must last until the caller has left the batch. */
-enum verdict batch_admit(struct batch *batch, struct caller *caller, const struct str *argv, int argc);
+/* admit.c */
 /* Answers a caller whose input could not be read as a command. */
 void batch_admit_error(struct batch *batch, struct caller *caller, const char *error);
 /* A step of the engine's own, with no reply. */

@@ -162,7 +162,8 @@ static void free_ops(struct lane *lane) {
 
 static void reset_lane(struct lane *lane) {
     lane->in_use = false;
-    lane->next_op = lane->next_stop = lane->next_result = lane->next_splice = lane->next_record = 0;
+    lane->next_op = lane->next_stop = lane->next_result = lane->next_byte = lane->next_splice =
+        lane->next_record = 0;
     lane->results.count = lane->records.count = 0;
     output_reset(&lane->replies);
     if (lane->journal.len) output_reset(&lane->journal);

@@ -4,12 +4,16 @@
 
 /* From here on it pays to hand a lane's whole buffer over rather than copy it. */
 enum { HANDED_OVER_LEN_MIN = 32 << 10 };
+/* Which lane comes next cannot be predicted. So among several, a short reply is copied at once, as this many
+ * bytes, with no branch on its lane or its length (bench/run: 2 shards). */
+enum { SHORT_REPLY_LEN = 64 };
 
 /* Consecutive replies of one lane, to be copied in one go. */
 struct stretch {
     struct output *to;
     struct lane *lane;
     size_t start, end;
+    bool interleaved;
 };
 
 static void flush(struct stretch *s) {
@@ -28,14 +32,23 @@ static void flush(struct stretch *s) {
 
 static ALWAYS_INLINE const struct result *take(struct stretch *s, struct lane *lane, bool muted) {
     const struct result *result = &lane->results.items[lane->next_result++];
+    size_t start = lane->next_byte;
+    lane->next_byte = result->reply_end;
     if (UNLIKELY(muted)) {
-        flush(s);
+        if (UNLIKELY(s->lane)) flush(s);
+        return result;
+    }
+    size_t len = result->reply_end - start;
+    if (s->interleaved && len <= SHORT_REPLY_LEN && LIKELY(!lane->replies.splices.count)) {
+        if (UNLIKELY(s->lane)) flush(s);
+        memcpy(output_reserve(s->to, SHORT_REPLY_LEN), lane->replies.bytes + start, SHORT_REPLY_LEN);
+        s->to->len += len;
         return result;
     }
     if (lane != s->lane) {
         flush(s);
         s->lane = lane;
-        s->start = lane->next_result > 1 ? result[-1].reply_end : 0;
+        s->start = start;
     }
     s->end = result->reply_end;
     return result;
@@ -55,7 +68,7 @@ static void join(struct stretch *s, const struct step *step, struct lane *const 
 
 static ALWAYS_INLINE struct lane *const *gather_steps(const struct batch *batch, struct caller *caller,
                                                       size_t first, size_t end, struct lane *const *route) {
-    struct stretch stretch = {.to = &caller->replies};
+    struct stretch stretch = {.to = &caller->replies, .interleaved = batch->parts.count > 1};
     size_t first_byte = stretch.to->len;
     for (const struct step *step = batch->steps.items + first, *last = batch->steps.items + end; step < last;
          step++) {
@@ -72,7 +85,16 @@ static ALWAYS_INLINE struct lane *const *gather_steps(const struct batch *batch,
     return route;
 }
 
+static void pad_for_short_copies(struct lane *lane) {
+    lane->replies.reply_start = lane->replies.len;
+    output_reserve(&lane->replies, SHORT_REPLY_LEN);
+}
+
 void batch_gather(struct batch *batch) {
+    if (batch->parts.count > 1) {
+        if (batch->front.results.count) pad_for_short_copies(&batch->front);
+        VEC_EACH (part, &batch->parts) pad_for_short_copies(CONTAINER_OF(*part, struct lane, part));
+    }
     struct lane *const *route = batch->routes.items;
     size_t next = 0;
     VEC_EACH (share, &batch->shares) {

@@ -14,9 +14,14 @@ struct prefetcher {
     size_t count;
     uint64_t secret; /* The batch's. */
     /* Ops whose key lay beyond its home group, so that its entry is fetched a window late. */
-    const struct op *stragglers[LOOKAHEAD_OPS];
-    size_t straggler_count;
+    size_t stragglers[LOOKAHEAD_OPS], straggler_count;
+    uint32_t refs[2 * LOOKAHEAD_OPS];
 };
+
+/* Where an op's key probably is, or REF_NONE. Known for the window that runs and for the next. */
+static inline uint32_t *likely_ref(struct prefetcher *prefetcher, size_t op) {
+    return &prefetcher->refs[op % ARRAY_LEN(prefetcher->refs)];
+}
 
 /* Before running the window that starts at this op. */
 void prefetch_for(struct prefetcher *prefetcher, size_t first);

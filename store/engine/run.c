@@ -65,6 +65,7 @@ void call_nested(struct call *c, const struct step *step) {
     call_begin_step(&inner, step);
     inner.nested = true;
     inner.hashed_arg = -1;
+    inner.likely_ref = REF_NONE;
     struct timing timing = timing_begin(&inner);
     call_invoke(&inner);
     timing_end(&inner, &timing);
@@ -153,6 +154,7 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
         if (UNLIKELY(timed) && watch_lags) timing_lap_untimed(c, &watch);
         show_running(stats, op->step->command);
         struct hotkeys_probe probe = charges_keys ? hotkeys_probe(c) : (struct hotkeys_probe){0};
+        c->likely_ref = *likely_ref(&prefetcher, i);
         run_op(c, op);
         if (charges_keys) hotkeys_charge(c, op, probe);
         counter_add(&counts->calls, !is_piece);

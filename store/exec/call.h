@@ -27,6 +27,7 @@ struct call {
     int hashed_arg; /* Planning has hashed this argument already. */
     uint64_t hash;
     struct db *hashed_db;
+    uint32_t likely_ref;             /* Where prefetching saw that key. It may be anything. */
     uint32_t use_clock;              /* now_ms, as an entry records it. */
     const struct step *counted_step; /* The latest use that an LFU policy has counted. */
     uint64_t counted_hash;

@@ -27,42 +27,55 @@ void command_register(struct command *command) { *VEC_PUSH(&commands) = command;
 int command_count(void) { return (int)commands.count; }
 const struct command *command_by_id(int id) { return commands.items[id]; }
 
+static ALWAYS_INLINE uint64_t both_ends(struct str name, size_t width) {
+    uint32_t first = 0, last = 0;
+    memcpy(&first, name.ptr, width);
+    memcpy(&last, name.ptr + name.len - width, width);
+    return first | (uint64_t)last << 32;
+}
+
 static ALWAYS_INLINE struct folded fold(struct str name) {
     struct folded folded = {0};
-    if (name.len >= 8) {
+    if (name.len - 2 < 2) {
+        folded.head = both_ends(name, 2);
+    } else if (name.len - 4 <= 4) {
+        folded.head = both_ends(name, 4);
+    } else if (name.len > 8) {
         memcpy(&folded.head, name.ptr, 8);
         memcpy(&folded.tail, name.ptr + name.len - 8, 8);
-    } else if (name.len >= 2) {
-        uint16_t pairs[4];
-        size_t inner = name.len >= 4 ? 2 : 0;
-        memcpy(&pairs[0], name.ptr, 2);
-        memcpy(&pairs[1], name.ptr + inner, 2);
-        memcpy(&pairs[2], name.ptr + name.len - 2 - inner, 2);
-        memcpy(&pairs[3], name.ptr + name.len - 2, 2);
-        folded.head =
-            pairs[0] | (uint64_t)pairs[1] << 16 | (uint64_t)pairs[2] << 32 | (uint64_t)pairs[3] << 48;
     }
     return (struct folded){folded.head | 0x2020202020202020, folded.tail | 0x2020202020202020};
 }
 
 static size_t home_of(struct folded name) {
-    return (name.head + 3 * name.tail) * 0x9e3779b97f4a7c15 >> (64 - INDEX_BITS);
+    return (name.head + name.tail) * 0x9e3779b97f4a7c15 >> (64 - INDEX_BITS);
 }
 
-static ALWAYS_INLINE const struct command *find_by_full_name(struct str name) {
+static ALWAYS_INLINE bool has_name(const struct index_slot *slot, struct folded name, size_t len) {
+    return slot->name.head == name.head && slot->name.tail == name.tail && slot->len == len;
+}
+
+static const struct command *find_by_full_name(struct str name) {
     struct folded folded = fold(name);
     for (size_t at = home_of(folded); name_index[at].command; at = (at + 1) % INDEX_SIZE) {
         const struct index_slot *slot = &name_index[at];
-        if (slot->name.head == folded.head && slot->name.tail == folded.tail && slot->len == name.len &&
+        if (has_name(slot, folded, name.len) &&
             (slot->folding_is_exact || str_equal_nocase(name, str_of(slot->command->name))))
             return slot->command;
     }
     return NULL;
 }
 
-const struct command *command_find(struct str name) {
+static NOINLINE const struct command *search_for_command(struct str name) {
     const struct command *command = find_by_full_name(name);
     return command && !command->parent ? command : NULL;
+}
+
+const struct command *command_find(struct str name) {
+    struct folded folded = fold(name);
+    const struct index_slot *slot = &name_index[home_of(folded)];
+    return LIKELY(has_name(slot, folded, name.len) && slot->folding_is_exact) ? slot->command
+                                                                              : search_for_command(name);
 }
 
 const struct command *command_find_sub(const struct command *container, struct str name) {

@@ -47,11 +47,6 @@ struct key call_key_named(struct call *c, int db_index, struct str name) {
     return hashed_key(c, db_index, name, hash_bytes(name));
 }
 
-struct key call_key(struct call *c, int index) {
-    if (LIKELY(index == c->hashed_arg)) return (struct key){c->argv[index], c->hash, c->hashed_db, c};
-    return call_key_named(c, c->db_index, c->argv[index]);
-}
-
 static ALWAYS_INLINE uint32_t *find_slot(const struct db_keys *keys, struct str name, uint64_t hash,
                                          struct table_probe *probe, struct entry **entry) {
     TABLE_EACH_MATCH (slot, &keys->table, hash, probe) {
@@ -69,32 +64,52 @@ struct entry *db_find_raw(const struct db *db, struct str name, uint64_t hash) {
     return entry;
 }
 
+static NOINLINE uint32_t search_for_ref(const struct key *key) {
+    struct table_probe probe;
+    struct entry *entry;
+    const uint32_t *slot = find_slot(&key->db->keys, key->name, key->hash, &probe, &entry);
+    return slot ? *slot : REF_NONE;
+}
+
+/* Skips the table if prefetching has been there (bench/run: GET and SET). */
+static ALWAYS_INLINE struct entry *find_entry(const struct key *key, uint32_t *ref) {
+    const struct db_keys *keys = &key->db->keys;
+    *ref = key->call->likely_ref;
+    struct entry *entry = pool_at_if_live(&keys->pool, *ref);
+    if (LIKELY(entry && str_equal(entry_key(entry), key->name))) return entry;
+    *ref = search_for_ref(key);
+    return *ref == REF_NONE ? NULL : db_entry_at(keys, *ref);
+}
+
+static uint32_t *slot_of(const struct key *key, uint32_t ref, struct table_probe *probe) {
+    TABLE_EACH_MATCH (slot, &key->db->keys.table, key->hash, probe)
+        if (*slot == ref) return slot;
+    panic("an entry is missing from its table");
+}
+
 static NOINLINE void expire_on_sight(const struct key *key) {
     if (call_may_expire(key->call, key->name)) db_expire(key);
 }
 
-static ALWAYS_INLINE uint32_t *find_live_slot(const struct key *key, struct table_probe *probe,
-                                              struct entry **entry) {
-    uint32_t *slot = find_slot(&key->db->keys, key->name, key->hash, probe, entry);
-    if (LIKELY(!slot || !entry_expired(*entry, key->call->expiry_ms))) return slot;
+static ALWAYS_INLINE struct entry *find_live(const struct key *key, uint32_t *ref) {
+    struct entry *entry = find_entry(key, ref);
+    if (LIKELY(!entry || !entry_expired(entry, key->call->expiry_ms))) return entry;
     expire_on_sight(key);
-    *entry = NULL;
     return NULL;
 }
 
-static ALWAYS_INLINE uint32_t *find_slot_to_write(const struct key *key, struct table_probe *probe,
-                                                  struct entry **entry) {
-    uint32_t *slot = find_live_slot(key, probe, entry);
-    capture_before_write(key->db, *entry);
-    return slot;
+static ALWAYS_INLINE struct entry *find_to_write(const struct key *key, uint32_t *ref) {
+    struct entry *entry = find_live(key, ref);
+    capture_before_write(key->db, entry);
+    return entry;
 }
 
 /* For a key that the caller has just seen, expired or not. */
-static uint32_t *known_slot_to_write(const struct key *key, struct table_probe *probe, struct entry **entry) {
-    uint32_t *slot = find_slot(&key->db->keys, key->name, key->hash, probe, entry);
-    ASSERT(slot);
-    capture_before_write(key->db, *entry);
-    return slot;
+static struct entry *find_known_to_write(const struct key *key, uint32_t *ref) {
+    struct entry *entry = find_entry(key, ref);
+    ASSERT(entry);
+    capture_before_write(key->db, entry);
+    return entry;
 }
 
 void db_count_read(const struct key *key, const struct entry *entry) {
@@ -104,9 +119,8 @@ void db_count_read(const struct key *key, const struct entry *entry) {
 }
 
 static ALWAYS_INLINE struct entry *find_counted(const struct key *key) {
-    struct table_probe probe;
-    struct entry *entry;
-    find_live_slot(key, &probe, &entry);
+    uint32_t ref;
+    struct entry *entry = find_live(key, &ref);
     unsigned flags = key->call->command->flags;
     if (flags & (CMD_READONLY | CMD_READS_TOO)) db_count_read(key, entry);
     if (!(flags & CMD_READONLY)) capture_before_write(key->db, entry);
@@ -207,9 +221,9 @@ static ALWAYS_INLINE void write_entry(struct entry *entry, const struct key *key
     if (contents->payload.ptr) copy_bytes(at, contents->payload.ptr, contents->payload.len);
 }
 
-/* Makes the key's record hold these contents. `slot` and `old` are its present ones, if any. The old value
+/* Makes the key's record hold these contents. `old_ref` and `old` are its present ones, if any. The old value
  * is the caller's to release, and the contents do not point into the old record. */
-static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t *slot, const struct entry *old,
+static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t old_ref, const struct entry *old,
                                        struct contents contents) {
     struct db *db = key->db;
     struct db_keys *keys = &db->keys;
@@ -218,9 +232,9 @@ static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t *slot, co
     keys->boxed_count += (size_t)contents.boxed - (old && old->boxed);
 
     size_t size = record_size(key->name, contents.deadline_ms, contents.payload.len);
-    bool stays = old && pool_fits(&keys->pool, *slot, size);
-    uint32_t ref = stays ? *slot : pool_alloc(&keys->pool, size);
-    struct entry *entry = db_entry_at(keys, ref);
+    bool stays = old && pool_fits(&keys->pool, old_ref, size);
+    uint32_t ref = stays ? old_ref : pool_alloc(&keys->pool, size);
+    struct entry *entry = stays ? (struct entry *)old : db_entry_at(keys, ref);
     write_entry(entry, key, &contents, usage_of_written(key, old));
     if (!old) {
         table_insert(&keys->table, key->hash, ref, &keys->owner);
@@ -228,9 +242,10 @@ static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t *slot, co
         counter_set(&db->key_count, (int64_t)keys->table.count);
         effect_event(key, EVENT_NEW, "new");
     } else if (!stays) {
-        if (keys->by_slot) slot_keys_follow(keys, entry_key(entry), key->hash, *slot, ref);
-        pool_free(&keys->pool, *slot);
-        *slot = ref;
+        if (keys->by_slot) slot_keys_follow(keys, entry_key(entry), key->hash, old_ref, ref);
+        pool_free(&keys->pool, old_ref);
+        struct table_probe probe;
+        *slot_of(key, old_ref, &probe) = ref;
     }
 
     if (contents.deadline_ms != old_deadline_ms) count_deadlines(db, old_deadline_ms, contents.deadline_ms);
@@ -241,17 +256,16 @@ static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t *slot, co
     return entry;
 }
 
-static NOINLINE struct entry *put_any(const struct key *key, uint32_t *slot, const struct entry *old,
+static NOINLINE struct entry *put_any(const struct key *key, uint32_t old_ref, const struct entry *old,
                                       struct contents contents) {
-    return put(key, slot, old, contents);
+    return put(key, old_ref, old, contents);
 }
 
 static struct entry *replace(const struct key *key, struct contents contents) {
-    struct table_probe probe;
-    struct entry *old;
-    uint32_t *slot = find_slot_to_write(key, &probe, &old);
+    uint32_t ref;
+    struct entry *old = find_to_write(key, &ref);
     if (old) entry_release_value(key->db->shard, old);
-    return put_any(key, slot, old, contents);
+    return put_any(key, ref, old, contents);
 }
 
 static struct contents boxed(enum value_kind kind, void *const *pointer, int64_t deadline_ms) {
@@ -262,7 +276,7 @@ static struct blob *string_blob(const struct entry *entry) {
     return entry && entry->boxed && entry->kind == KIND_STRING ? entry_value(entry) : NULL;
 }
 
-static NOINLINE struct entry *set_long_string(const struct key *key, uint32_t *slot, struct entry *old,
+static NOINLINE struct entry *set_long_string(const struct key *key, uint32_t ref, struct entry *old,
                                               struct str text, int64_t deadline_ms) {
     const struct caller *caller = key->call->caller;
     void *blob =
@@ -274,17 +288,15 @@ static NOINLINE struct entry *set_long_string(const struct key *key, uint32_t *s
         blob = reusable ? blob_resize(reusable, text.len, 0) : blob_new(text.len);
         copy_bytes(((struct blob *)blob)->bytes, text.ptr, text.len);
     }
-    return put_any(key, slot, old, boxed(KIND_STRING, &blob, deadline_ms));
+    return put_any(key, ref, old, boxed(KIND_STRING, &blob, deadline_ms));
 }
 
 struct entry *db_set_string(const struct key *key, struct str text, int64_t deadline_ms) {
-    struct table_probe probe;
-    struct entry *old;
-    uint32_t *slot = find_slot_to_write(key, &probe, &old);
-    if (UNLIKELY(!fits_inline(key->name, text.len)))
-        return set_long_string(key, slot, old, text, deadline_ms);
+    uint32_t ref;
+    struct entry *old = find_to_write(key, &ref);
+    if (UNLIKELY(!fits_inline(key->name, text.len))) return set_long_string(key, ref, old, text, deadline_ms);
     if (UNLIKELY(old && old->boxed)) entry_release_value(key->db->shard, old);
-    return put(key, slot, old,
+    return put(key, ref, old,
                (struct contents){.kind = KIND_STRING, .payload = text, .deadline_ms = deadline_ms});
 }
 
@@ -294,9 +306,8 @@ struct entry *db_set_value(const struct key *key, enum value_kind kind, void *va
 }
 
 char *db_edit_string(const struct key *key, size_t len) {
-    struct table_probe probe;
-    struct entry *old;
-    uint32_t *slot = find_slot_to_write(key, &probe, &old);
+    uint32_t ref;
+    struct entry *old = find_to_write(key, &ref);
     ASSERT(!old || old->kind == KIND_STRING);
     struct str kept = old ? str_head(entry_string(old), len) : STR("");
     struct contents contents = {KIND_STRING, false, true, {NULL, len}, DEADLINE_KEEP};
@@ -309,7 +320,7 @@ char *db_edit_string(const struct key *key, size_t len) {
             entry_set_value(old, blob);
         } else {
             copy_bytes(bytes, kept.ptr, kept.len);
-            old = put_any(key, slot, old, boxed(KIND_STRING, &blob, DEADLINE_KEEP));
+            old = put_any(key, ref, old, boxed(KIND_STRING, &blob, DEADLINE_KEEP));
         }
         old->edited = true;
     } else if (old && old->inline_len == len) {
@@ -318,43 +329,42 @@ char *db_edit_string(const struct key *key, size_t len) {
     } else {
         char saved[POOL_INLINE_MAX];
         memcpy(saved, kept.ptr, kept.len);
-        bytes = memcpy(entry_payload(put_any(key, slot, old, contents)), saved, kept.len);
+        bytes = memcpy(entry_payload(put_any(key, ref, old, contents)), saved, kept.len);
     }
     if (len > kept.len) memset(bytes + kept.len, 0, len - kept.len);
     return bytes;
 }
 
 void db_set_deadline(const struct key *key, int64_t at_ms) {
-    struct table_probe probe;
-    struct entry *entry;
-    uint32_t *slot = known_slot_to_write(key, &probe, &entry);
+    uint32_t ref;
+    struct entry *entry = find_known_to_write(key, &ref);
     struct contents contents = contents_of(entry);
     if (entry->has_deadline && at_ms != DEADLINE_NONE) {
         memcpy(entry_after_key(entry), &at_ms, sizeof at_ms);
         count_deadlines(key->db, contents.deadline_ms, at_ms);
-        if (at_ms < contents.deadline_ms) note_due(key->db, *slot, at_ms);
+        if (at_ms < contents.deadline_ms) note_due(key->db, ref, at_ms);
     } else if (at_ms != contents.deadline_ms) {
         char saved[POOL_INLINE_MAX];
         contents.payload.ptr = memcpy(saved, contents.payload.ptr, contents.payload.len);
         contents.deadline_ms = at_ms;
-        put_any(key, slot, entry, contents);
+        put_any(key, ref, entry, contents);
     }
 }
 
 void db_note_inner_deadline(const struct key *key, int64_t at_ms) {
-    struct table_probe probe;
-    struct entry *entry;
-    const uint32_t *slot = known_slot_to_write(key, &probe, &entry);
-    note_due(key->db, *slot, at_ms);
+    uint32_t ref;
+    find_known_to_write(key, &ref);
+    note_due(key->db, ref, at_ms);
 }
 
 /* Leaves the value alone. */
-static void remove_record(struct db *db, const struct table_probe *probe, const uint32_t *slot,
-                          const struct entry *entry) {
+static void remove_record(const struct key *key, uint32_t ref, const struct entry *entry) {
+    struct db *db = key->db;
     struct db_keys *keys = &db->keys;
-    uint32_t ref = *slot;
+    struct table_probe probe;
+    const uint32_t *slot = slot_of(key, ref, &probe);
     keys->boxed_count -= entry->boxed;
-    table_remove(&keys->table, probe, slot, &keys->owner);
+    table_remove(&keys->table, &probe, slot, &keys->owner);
     if (keys->by_slot) slot_keys_remove(keys, entry_key(entry), ref);
     counter_set(&db->key_count, (int64_t)keys->table.count);
     if (entry->has_deadline) count_deadlines(db, entry_deadline_ms(entry), DEADLINE_NONE);
@@ -362,12 +372,11 @@ static void remove_record(struct db *db, const struct table_probe *probe, const 
 }
 
 bool db_delete(const struct key *key) {
-    struct table_probe probe;
-    struct entry *entry;
-    const uint32_t *slot = find_slot_to_write(key, &probe, &entry);
-    if (!slot) return false;
+    uint32_t ref;
+    struct entry *entry = find_to_write(key, &ref);
+    if (!entry) return false;
     entry_release_value(key->db->shard, entry);
-    remove_record(key->db, &probe, slot, entry);
+    remove_record(key, ref, entry);
     return true;
 }
 
@@ -380,11 +389,10 @@ static void remove_unasked(const struct key *key, enum event_class class, const 
     effect_removing(key, class, event);
     stats_add(key->call->stats, stat, 1);
 
-    struct table_probe probe;
-    struct entry *entry;
-    const uint32_t *slot = known_slot_to_write(key, &probe, &entry);
+    uint32_t ref;
+    struct entry *entry = find_known_to_write(key, &ref);
     entry_release_value(key->db->shard, entry);
-    remove_record(key->db, &probe, slot, entry);
+    remove_record(key, ref, entry);
 }
 
 NOINLINE void db_expire(const struct key *key) {
@@ -420,15 +428,13 @@ void db_move(const struct key *from, const struct key *to) {
     } else {
         db_set_value(to, source->kind, entry_value(source), entry_deadline_ms(source));
     }
-    struct table_probe probe;
-    const uint32_t *slot = known_slot_to_write(from, &probe, &source);
-    remove_record(from->db, &probe, slot, source);
+    uint32_t ref;
+    source = find_known_to_write(from, &ref);
+    remove_record(from, ref, source);
 }
 
 void reply_entry_string(struct call *c, const struct entry *entry) {
     struct str text = entry_string(entry);
-    if (UNLIKELY(text.len >= SPLICED_LEN_MIN))
-        output_bulk_blob(c->out, entry_value(entry));
-    else
-        reply_bulk(c, text);
+    if (UNLIKELY(text.len >= SPLICED_LEN_MIN)) return output_bulk_blob(c->out, entry_value(entry));
+    output_commit(c->out, resp_put_bulk(output_reserve(c->out, text.len + RESP_BULK_OVERHEAD), text));
 }

@@ -19,9 +19,14 @@ struct key {
 /* As a deadline: leave it as it is. */
 #define DEADLINE_KEEP INT64_MIN
 
-/* The key named by an argument. Its shard must be one that the declaration asked for. */
-struct key call_key(struct call *c, int index);
+/* Its shard must be one that the declaration asked for. */
 struct key call_key_named(struct call *c, int db_index, struct str name);
+
+static inline struct key call_key(struct call *c, int index) {
+    if (LIKELY(index == c->hashed_arg)) return (struct key){c->argv[index], c->hash, c->hashed_db, c};
+    return call_key_named(c, c->db_index, c->argv[index]);
+}
+
 int db_count(void);
 
 /* NULL if absent. Both count a hit or a miss if the command is CMD_READONLY or CMD_READS_TOO; only db_find()
