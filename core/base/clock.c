@@ -24,11 +24,20 @@ int64_t clock_unix_us_from(int64_t floor_us) {
     return floor_us - now_us > 1000000 ? now_us : MAX(now_us, floor_us);
 }
 
-AT_START(note_start) {
-    start_us = clock_monotonic_us();
-    start_ticks = clock_ticks();
+/* A thread that lost its CPU between the two readings would skew every duration, so it reads again. */
+static int64_t read_both(uint64_t *ticks) {
+    enum { TRIES = 8, APART_US_MAX = 20 };
+    for (int tries = 1;; tries++) {
+        int64_t now_us = clock_monotonic_us();
+        *ticks = clock_ticks();
+        if (clock_monotonic_us() - now_us <= APART_US_MAX || tries == TRIES) return now_us;
+    }
 }
 
+AT_START(note_start) { start_us = read_both(&start_ticks); }
+
 double clock_ticks_per_us(void) {
-    return (double)(clock_ticks() - start_ticks + 1) / (double)(clock_monotonic_us() - start_us + 1);
+    uint64_t ticks;
+    int64_t now_us = read_both(&ticks);
+    return (double)(ticks - start_ticks + 1) / (double)(now_us - start_us + 1);
 }
