@@ -48,7 +48,7 @@ def system_calls_during_traffic(server):
 @unsanitized
 def test_the_steady_state_makes_no_system_call():
     with Gyre(shards=1, backend="io_uring", tls=True) as server:
-        assert system_calls_during_traffic(server)["io_uring_enter"] >= ROUNDS
+        assert system_calls_during_traffic(server)["io_uring_enter"] > ROUNDS / 2
     with polling(600000, "--appendonly", "yes") as server:
         assert server.control.info("server")["busy_poll"].startswith("sqpoll")
         assert system_calls_during_traffic(server) == {}

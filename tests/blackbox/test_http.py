@@ -127,7 +127,7 @@ def test_a_thread_that_stands_still_is_logged_and_fails_health():
         with frozen(thread):
             client.send_all(["GET", key] for key in keys("k", 20))
             eventually(lambda: f"Shard {other} has been stuck in 'I/O'" in server.log())
-            assert request(server.http_port, "/healthz").status == 503
+            eventually(lambda: request(server.http_port, "/healthz").status == 503)
             assert scrape(server.http_port)["gyre_shards", ] == 2
         eventually(lambda: request(server.http_port, "/healthz").status == 200)
 

@@ -135,6 +135,7 @@ def test_the_latency_monitor_keeps_each_seconds_worst(gyre):
     assert client("LATENCY", "LATEST") == []
     client("CONFIG", "SET", "latency-monitor-threshold", 20)
     client.pipeline([["DEBUG", "SLEEP", 0.06], ["DEBUG", "SLEEP", 0.03]])
+    client("CONFIG", "SET", "latency-monitor-threshold", 10**6)  # Lest a stall of the host add a sample.
     name, when, latest, worst = client("LATENCY", "LATEST")[0]
     history = client("LATENCY", "HISTORY", "command")
     assert name == b"command" and history[-1] == [when, latest] and max(ms for _, ms in history) == worst >= 59
@@ -222,12 +223,7 @@ def test_a_stuck_shard_is_logged_once():
     with Gyre("--watchdog-period", 100, "--busy-reply-threshold", 50) as server:
         server.connect().send("EVAL", "while true do end", 0)
         eventually(lambda: "stuck in 'eval'" in server.log())
-        eventually(lambda: kills_script(server))
+        eventually(lambda: "has run for" in server.log())
+        assert server.connect()("SCRIPT", "KILL") == "OK"
         eventually(lambda: "has moved on" in server.log())
         assert server.log().count("stuck in 'eval'") == 1
-
-
-def kills_script(server):
-    client = server.connect()
-    client.send("SCRIPT", "KILL")
-    return client.has_input(1) and client.read() == "OK"

@@ -1,5 +1,6 @@
 """Every command takes effect atomically, in one order that respects real time and each connection's own."""
 import collections
+import functools
 import itertools
 import random
 import threading
@@ -24,7 +25,7 @@ def server(request, launch):
 
 @pytest.fixture
 def crowd(server, effort):
-    return lambda *actors: run_crowd(server, 0.6 * effort, *actors)
+    return functools.partial(run_crowd, server, 0.6 * effort)
 
 
 def mset(names, value):
@@ -126,8 +127,7 @@ def test_transfers_by_watch_keep_the_total(client, crowd):
         replies = client.pipeline(transaction(["SET", source, have - 7], ["SET", target, other + 7]))
         outcomes.add(bool(replies[-1]))
 
-    while outcomes != {True, False}:
-        crowd(*[checked_transfer] * 5, audit)
+    crowd(*[checked_transfer] * 5, audit, until=lambda: outcomes == {True, False})
     audit(client, 0)
 
 
@@ -204,9 +204,9 @@ def test_each_element_goes_to_exactly_one_waiter(client, crowd):
     def move(client, turn):
         assert not isinstance(client("BLMOVE", *random.sample(queues, 2), "LEFT", "RIGHT", 0.005), Error)
 
-    crowd(push, push, move, move, *[pop] * 6)
+    crowd(push, push, move, move, *[pop] * 6, until=lambda: popped)
     left = [element for queue in queues for element in client("LRANGE", queue, 0, -1)]
-    assert popped and sorted(map(int, popped + left)) == list(range(next(numbers)))
+    assert sorted(map(int, popped + left)) == list(range(next(numbers)))
 
 
 def test_a_waiter_is_served_before_the_next_command(server, crowd):

@@ -177,6 +177,7 @@ def test_an_announced_length_is_not_allocated(server, client):
     for _ in range(20):
         server.connect().write(b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$536870912\r\nonly this")
         server.connect().write(b"*2147483647\r\n$3\r\nDEL\r\n")
+    eventually(lambda: client.info("clients")["connected_clients"] == "41")
     await_quiet(server)
     assert memory(server) - before["VmRSS"] < 64 * MB
     assert memory(server, "VmSize") - before["VmSize"] < 2048 * MB

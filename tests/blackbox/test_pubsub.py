@@ -193,11 +193,11 @@ def test_expiry_and_eviction_are_announced(launch):
 def test_a_stuck_subscriber_is_dropped(launch, limit):
     server = launch("--client-output-buffer-limit", "pubsub " + limit)
     client, stuck = server.connect(), subscriber(server, "SUBSCRIBE", "c")
+    start = time.monotonic()
     for _ in range(100):
         client("PUBLISH", "c", "x" * 200_000)
-    if limit.startswith("0"):
-        assert client("PUBLISH", "c", "still here") == 1
     eventually(lambda: client("PUBLISH", "c", "x") == 0)
+    assert time.monotonic() - start >= int(limit.split()[-1])
     assert client.info("stats")["client_output_buffer_limit_disconnections"] == "1"
     assert len(stuck.read_to_end()) < 100 * 200_000
 
@@ -210,9 +210,9 @@ def test_a_reply_past_the_normal_limit_drops_its_client(launch):
     assert client.read_to_end() == b""
 
 
-def test_a_subscriber_is_never_idle(launch):
-    server = launch("--timeout", 1)
+def test_a_subscriber_is_never_idle(server):
     listener, idle = subscriber(server, "SUBSCRIBE", "c"), server.connect()
+    assert idle("CONFIG", "SET", "timeout", 1) == "OK"
     assert idle.read_to_end() == b""
     assert listener("PING") == [b"pong", b""]
 

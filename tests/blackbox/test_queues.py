@@ -95,11 +95,11 @@ class Workshop:
 def test_every_element_is_delivered_once_or_stays(server, client, effort):
     shop = Workshop(server)
     run_crowd(server, 2 * effort, *[shop.produce] * 3, *[shop.consume] * 3, *[shop.consume_patiently] * 2,
-              *[shop.shuffle] * 2, shop.unblock, shop.vanish_while_moving, shop.hang_up_while_popping)
+              *[shop.shuffle] * 2, shop.unblock, shop.vanish_while_moving, shop.hang_up_while_popping,
+              until=lambda: shop.outcomes == {"served", "timed out"})
     eventually(lambda: client.info("clients")["blocked_clients"] == "0")
     left = client.pipeline(transaction(*(["LRANGE", name, 0, -1] for name in QUEUES)))[-1]
     assert collections.Counter(itertools.chain(shop.taken, *left)) == collections.Counter(shop.pushed)
-    assert {"served", "timed out"} <= shop.outcomes
 
 
 @pytest.mark.sharded

@@ -187,7 +187,7 @@ def test_stalled_handshakes_make_way(one):
     for client in stalled:
         client.write(b"\x16")
     assert serves(one)
-    assert "it took too long" in one.log()
+    eventually(lambda: "it took too long" in one.log())
     for client in stalled:
         client.close()
     eventually(lambda: descriptors(one) <= before + 1)

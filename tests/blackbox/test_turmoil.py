@@ -1,19 +1,16 @@
 """Everything that stops, parks or drops a client, at once. Nothing may be lost, stuck or left behind."""
+import contextlib
 import random
 
 import pytest
 
 from blackbox.crowd import keys, run_crowd, transaction
 from support.client import eventually
-from support.resp import NIL_ARRAY, Error
+from support.resp import NIL_ARRAY, is_error
 
 QUEUES = keys("queue", 6)
 SPIN = "while true do end"
 LINGER = "for i = 1, 3e6 do end return 1"
-
-
-def is_busy(reply):
-    return isinstance(reply, Error) and "BUSY" in str(reply)
 
 
 def test_a_server_in_turmoil_loses_and_keeps_nothing(launch, effort):
@@ -21,7 +18,7 @@ def test_a_server_in_turmoil_loses_and_keeps_nothing(launch, effort):
     pushed, popped = [], []
 
     def produce(client, turn):
-        if not is_busy(client("RPUSH", random.choice(QUEUES), turn)):
+        if not is_error(client("RPUSH", random.choice(QUEUES), turn), "BUSY"):
             pushed.append(turn)
 
     def consume(client, _):
@@ -45,7 +42,7 @@ def test_a_server_in_turmoil_loses_and_keeps_nothing(launch, effort):
                                ["SET", "brief", "x" * 50000, "PX", 1], ["SWAPDB", 1, 2]]))
 
     def vanish(_, __):
-        with server.connect() as client:
+        with server.connect() as client, contextlib.suppress(ConnectionError):  # A subscriber may be killed first.
             client.send_all(random.sample([
                 ["WATCH", "a", "b"], ["BLPOP", "never", "nor", 0], ["SUBSCRIBE", "news"], ["MULTI"],
                 ["GET", "brief"], ["WAIT", 1, 0], ["CLIENT", "TRACKING", "ON"], ["HELLO", 3],
@@ -53,9 +50,10 @@ def test_a_server_in_turmoil_loses_and_keeps_nothing(launch, effort):
             client.write(b"*3\r\n$3\r\nSET\r\n$1\r\nc\r\n$99999\r\n" + b"x" * random.randrange(40000))
             client.has_input(0.002)
 
-    run_crowd(server, 2 * effort, produce, consume, consume, shuffle, transact, linger, interfere, vanish)
+    run_crowd(server, 2 * effort, produce, consume, consume, shuffle, transact, linger, interfere, vanish,
+              until=lambda: popped)
     left = [int(item) for queue in QUEUES for item in server.control("LRANGE", queue, 0, -1)]
-    assert popped and sorted(popped + left) == pushed
+    assert sorted(popped + left) == pushed
     server.control("CLIENT", "KILL", "TYPE", "normal")
     at_rest = {"connected_clients": "1", "blocked_clients": "0", "total_blocking_keys": "0",
                "total_watched_keys": "0"}
@@ -68,7 +66,7 @@ def test_a_script_in_a_transaction_can_be_killed(launch, companion):
     runner, *others = [server.connect() for _ in range(4)]
     runner.send_all(transaction(companion, ["EVAL", SPIN, 0]))
     eventually(lambda: "has run for" in server.log())
-    assert all(is_busy(other("PING")) for other in others)
+    assert all(is_error(other("PING"), "BUSY") for other in others)
     assert others[0]("SCRIPT", "KILL") == "OK"
     assert "killed" in str([runner.read() for _ in range(4)][-1][1])
 

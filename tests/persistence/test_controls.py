@@ -167,8 +167,9 @@ def test_it_answers_while_it_loads():
         size = increment(server).stat().st_size
         server.start("--shards", 1, wait=False)
         assert server.control("GET", "k") == "LOADING Redis is loading the dataset in memory"
+        eventually(lambda: status(server)["loading_loaded_bytes"] != "0")
         report = status(server)
-        assert 0 < int(report["loading_loaded_bytes"]) < size < int(report["loading_total_bytes"])
+        assert int(report["loading_loaded_bytes"]) < size < int(report["loading_total_bytes"])
         server.process.send_signal(signal.SIGSTOP)  # However fast the host, a line of progress falls due.
         time.sleep(2)
         server.process.send_signal(signal.SIGCONT)

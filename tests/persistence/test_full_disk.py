@@ -1,7 +1,7 @@
 """A limit on the size of files stands in for a full disk: unlike faulty_disk.c, it holds for io_uring too."""
 import pytest
 
-from persistence.servers import LOG, Keeper, await_jobs, increment, status
+from persistence.servers import LOG, Keeper, increment, status
 from support.client import eventually
 
 MISCONF = "MISCONF Errors writing to the AOF file: File too large"
@@ -37,9 +37,11 @@ def test_it_serves_reads_refuses_writes_and_recovers_by_itself(server):
 
 
 def test_a_crash_meanwhile_loses_only_what_was_not_acknowledged(server):
-    server.control("BGREWRITEAOF" if server.argv[-1] == "always" else "PING")
-    await_jobs(server)
-    acknowledged = server.writer.has_input()
+    acknowledged = server.argv[-1] == "always"
+    if acknowledged:
+        server.control("BGREWRITEAOF")  # Compressed, the data fits.
+        assert server.writer.read() == "OK"
+    assert not server.writer.has_input()
     server.restart()
     assert server.control.pipeline([["STRLEN", "kept"], ["EXISTS", "held"]]) == [20000, acknowledged]
 

@@ -13,6 +13,9 @@ BALLAST = 10000
 
 def work_until_killed(server, ledger, dice):
     ledger.connect(server, 4)
+    if not ledger.acknowledged:  # However slow the host, there is something to lose.
+        ledger.send()
+        assert not ledger.receive()
     jobs = dice.choice([[], ["BGSAVE"], ["BGREWRITEAOF"], ["BGREWRITEAOF"], ["BGSAVE", "BGREWRITEAOF", "SAVE"]])
     killer = threading.Timer(dice.uniform(0.005, 0.12), server.process.kill)
     killer.start()
@@ -38,7 +41,6 @@ def test_every_acknowledged_write_comes_back_in_a_prefix_of_the_order(policy, di
                 ledger.verify(server.control)
                 assert server.control("EXISTS", "ballast:0", f"ballast:{BALLAST - 1}") == 2
                 assert server.control("HLEN", "tally") >= BALLAST
-            assert ledger.acknowledged
             if (server.directory / "dump.rdb").exists():
                 server.restart("--appendonly", "no", "--save", "")
                 Ledger().verify(server.control)  # It may end in writes that a kill kept from the log.

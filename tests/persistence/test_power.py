@@ -8,7 +8,7 @@ import pytest
 from persistence.disk import ANY, NAME, SYNC, WRITE, Disk
 from persistence.ledger import Ledger
 from persistence.servers import ALWAYS, LOG, Keeper, await_jobs, increment, status
-from support.client import eventually
+from support.client import PATIENCE_S, eventually
 from support.resp import Error
 
 
@@ -67,7 +67,7 @@ def test_everysec_syncs_unasked():
     server, disk = on_disk(*LOG)
     with server:
         server.control("SET", "k", "v")
-        eventually(lambda: disk.events()[-1][1] == "sync", within_s=5)
+        eventually(lambda: disk.events()[-1][1] == "sync")
 
 
 def test_a_snapshot_is_the_old_one_or_the_new_one(dice, effort):
@@ -174,12 +174,13 @@ def test_a_failed_sync_leads_to_a_rebuild_from_memory(flags, dice):
         ledger.connect(server, 1)
         work(ledger, 1)
         suspect, writer = increment(server), server.connect()
+        assert writer.pipeline([["SET", "k", "old"], ["WAITAOF", 1, 0, 0]]) == ["OK", [1, 0]]  # No sync is due now.
         disk.fail(SYNC)
         writer.send("SET", "k", "v")
         eventually(lambda: status(server)["aof_last_write_status"] == "err")
         assert server.control("SET", "k", "v") == "MISCONF Errors writing to the AOF file: Input/output error"
         assert server.control("WAITAOF", 1, 0, 10) == [0, 0]
-        assert writer.has_input() == (flags is LOG)
+        assert writer.has_input(PATIENCE_S) if flags is LOG else not writer.has_input()
         disk.mend()
         assert writer.read() == "OK"
         eventually(lambda: status(server)["aof_last_write_status"] == "ok")

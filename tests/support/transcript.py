@@ -37,7 +37,7 @@ class Player:
 
     def await_blocked(self):
         eventually(lambda: int(self.server.control.info("clients")["blocked_clients"]) == len(self.blocked)
-                   or any(self.connections[name].has_input() for name in self.blocked), 10)
+                   or any(self.connections[name].has_input() for name in self.blocked))
 
     def direct(self, directive, rest):
         if directive == "clock":
