@@ -1,6 +1,7 @@
 """Search.
 
-The corpus is WordNet's 117,659 definitions. The peer is Debian's RediSearch 1.2, which predates indexing by
+The corpus is WordNet's 117,659 definitions. The long documents are 1,000 runs of 200 of them, about 15 KB each, and
+the Chinese ones are the lines of Debian's fortunes-zh. The peer is Debian's RediSearch 1.2, which predates indexing by
 prefix, so it gets each document with FT.ADD. It runs without its thread pool, which costs it the least CPU."""
 import collections
 import functools
@@ -18,9 +19,17 @@ from harness.server import Product, Role
 from support.client import Client  # type: ignore[import]
 from support.resp import Error  # type: ignore[import]
 
-SCHEMA = "title TEXT WEIGHT 5 SORTABLE body TEXT kind TAG SORTABLE links NUMERIC SORTABLE".split()
 PIPELINE = 32
 Command = list[object]
+Documents = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str  # Of its index, and the prefix of its keys.
+    documents: Callable[[], Documents]
+    schema: str = "title TEXT WEIGHT 5 SORTABLE body TEXT kind TAG SORTABLE links NUMERIC SORTABLE"
+    language: str = "english"
 
 
 def set_up(command: str) -> str:
@@ -37,7 +46,7 @@ def redisearch() -> Product:
 
 
 @functools.cache
-def corpus() -> list[dict[str, str]]:
+def definitions() -> Documents:
     set_up("need_packages wordnet-base")
     documents = []
     for path in sorted(Path("/usr/share/wordnet").glob("data.*")):
@@ -52,6 +61,25 @@ def corpus() -> list[dict[str, str]]:
     return documents
 
 
+@functools.cache
+def chapters() -> Documents:
+    starts = range(0, len(definitions()) - 200, 117)[:1000]
+    return [{**definitions()[at], "body": ". ".join(each["body"] for each in definitions()[at:at + 200])}
+            for at in starts]
+
+
+@functools.cache
+def chinese_lines() -> Documents:
+    set_up("need_packages fortunes-zh")
+    text = re.sub("\x1b.*?m", "", Path("/usr/share/games/fortunes/chinese").read_text())
+    return [{"body": line.strip()} for line in text.splitlines() if re.search("[一-鿿]{4}", line)]
+
+
+SHORT = Corpus("short", definitions)
+LONG = Corpus("long", chapters)
+CHINESE = Corpus("chinese", chinese_lines, "body TEXT", "chinese")
+
+
 def words_of(document: dict[str, str]) -> list[str]:
     return re.findall("[a-z]+", document["body"].lower())
 
@@ -59,7 +87,7 @@ def words_of(document: dict[str, str]) -> list[str]:
 @functools.cache
 def vocabulary() -> list[str]:
     """Commonest first, and no stop words."""
-    counts = collections.Counter(word for document in corpus() for word in words_of(document) if len(word) > 3)
+    counts = collections.Counter(word for document in definitions() for word in words_of(document) if len(word) > 3)
     for word in "into such that their then there these they this will with".split():
         del counts[word]
     return [word for word, _ in counts.most_common()]
@@ -68,7 +96,7 @@ def vocabulary() -> list[str]:
 @functools.cache
 def word_pairs() -> list[tuple[str, str]]:
     known = set(vocabulary())
-    return [pair for words in map(words_of, corpus()[::20]) for pair in zip(words, words[1:])
+    return [pair for words in map(words_of, definitions()[::20]) for pair in zip(words, words[1:])
             if known.issuperset(pair) and pair[0] != pair[1]]
 
 
@@ -84,24 +112,30 @@ def cpu_seconds_for(server: Server, batches: Iterable[list[Command]]) -> tuple[i
         return count, server.cpu_seconds() - before
 
 
-def write_corpus(server: Server, shift: int = 0) -> float:
+def write_corpus(server: Server, corpus: Corpus = SHORT, shift: int = 0) -> float:
     """Documents per CPU-second. With a shift, each key gets another's text."""
+    documents, is_peer = corpus.documents(), server.product.role is Role.PEER
+
     def command(i: int) -> Command:
-        fields = [word for pair in corpus()[i - shift].items() for word in pair]
-        if server.product.role is Role.PEER:
-            return ["FT.ADD", "idx", f"doc:{i}", 1, *["REPLACE"] * bool(shift), "FIELDS", *fields]
-        return ["HSET", f"doc:{i}", *fields]
+        key, fields = f"{corpus.name}:{i}", [word for pair in documents[i - shift].items() for word in pair]
+        if is_peer:
+            return ["FT.ADD", corpus.name, key, 1, *["REPLACE"] * bool(shift), "LANGUAGE", corpus.language,
+                    "FIELDS", *fields]
+        return ["HSET", key, *fields]
 
     if not shift:
-        server.command("FT.CREATE", "idx", "SCHEMA", *SCHEMA)
-    numbers = range(len(corpus()))
+        options = [] if is_peer else ["PREFIX", "1", f"{corpus.name}:", "LANGUAGE", corpus.language]
+        server.command("FT.CREATE", corpus.name, *options, "SCHEMA", *corpus.schema.split())
+    numbers = range(len(documents))
     count, spent = cpu_seconds_for(server, ([*map(command, numbers[at:at + 256])] for at in numbers[::256]))
     return count / spent
 
 
-def indexing(trial: Trial) -> Sample:
-    with trial.profiled():
-        return Sample(write_corpus(trial.server))
+def indexing(name: str, corpus: Corpus) -> Case:
+    def measure(trial: Trial) -> Sample:
+        with trial.profiled():
+            return Sample(write_corpus(trial.server, corpus))
+    return Custom(name, measure, unit="documents/CPU-s", more_is_better=True, own_peer=redisearch)
 
 
 def rewriting(trial: Trial) -> Sample:
@@ -113,8 +147,8 @@ def rewriting(trial: Trial) -> Sample:
 def memory(trial: Trial) -> Sample:
     before = trial.server.resident_bytes()
     write_corpus(trial.server)
-    trial.server.command("FT.SEARCH", "idx", "ab* | @links:[9 9]")  # What Gyre sorts on demand counts too.
-    return Sample((trial.server.resident_bytes() - before) / len(corpus()))
+    trial.server.command("FT.SEARCH", SHORT.name, "ab* | @links:[9 9]")  # What Gyre sorts on demand counts too.
+    return Sample((trial.server.resident_bytes() - before) / len(definitions()))
 
 
 @dataclass(frozen=True)
@@ -122,6 +156,7 @@ class Query(Case):
     draw: Callable[[random.Random], str]
     options: str = ""
     command: str = "FT.SEARCH"
+    corpus: Corpus = SHORT
 
     def measure(self, trial: Trial) -> Sample:
         pick = random.Random(trial.seed)
@@ -129,11 +164,12 @@ class Query(Case):
         def batches(seconds: float) -> Iterable[list[Command]]:
             end = time.monotonic() + seconds
             while time.monotonic() < end:
-                yield [[self.command, "idx", self.draw(pick), *self.options.split()] for _ in range(PIPELINE)]
+                yield [[self.command, self.corpus.name, self.draw(pick), *self.options.split()]
+                       for _ in range(PIPELINE)]
 
-        if not trial.server.used:
-            write_corpus(trial.server)
-        word_pairs()
+        if not trial.server.command("EXISTS", f"{self.corpus.name}:0"):
+            write_corpus(trial.server, self.corpus)
+        self.draw(pick)  # Whatever it has to prepare is not timed.
         cpu_seconds_for(trial.server, batches(trial.seconds / 4))
         with trial.profiled():
             count, spent = cpu_seconds_for(trial.server, batches(trial.seconds))
@@ -148,12 +184,23 @@ def ordinary(pick: random.Random) -> str:
     return pick.choice(vocabulary()[100:5000])
 
 
-def query(name: str, draw: Callable[[random.Random], str], options: str = "", command: str = "FT.SEARCH") -> Case:
-    return Query(name, draw, options, command, own_peer=redisearch)
+def phrase(pick: random.Random) -> str:
+    return '"%s %s"' % pick.choice(word_pairs())
+
+
+def chinese_word(pick: random.Random) -> str:
+    return str(pick.choice(re.findall("[一-鿿]{2}", pick.choice(chinese_lines())["body"])))
+
+
+def query(name: str, draw: Callable[[random.Random], str], options: str = "", command: str = "FT.SEARCH",
+          corpus: Corpus = SHORT) -> Case:
+    return Query(name, draw, options, command, corpus, own_peer=redisearch)
 
 
 CASES: list[Case] = [
-    Custom("indexing", indexing, unit="documents/CPU-s", more_is_better=True, own_peer=redisearch),
+    indexing("indexing", SHORT),
+    indexing("indexing long documents", LONG),
+    indexing("indexing Chinese", CHINESE),
     Custom("rewriting every document", rewriting, unit="documents/CPU-s", more_is_better=True, own_peer=redisearch,
            rounds=1),
     Custom("hashes and index", memory, unit="bytes/document", target=Peer(1), own_peer=redisearch, rounds=1),
@@ -163,7 +210,7 @@ CASES: list[Case] = [
     query("a common and an ordinary word", lambda pick: f"{common(pick)} {ordinary(pick)}"),
     query("any of three words", lambda pick: "|".join(ordinary(pick) for _ in range(3))),
     query("one word without another", lambda pick: f"{ordinary(pick)} -{common(pick)}"),
-    query("a phrase", lambda pick: '"%s %s"' % pick.choice(word_pairs())),
+    query("a phrase", phrase),
     query("a prefix", lambda pick: ordinary(pick)[:4] + "*"),
     query("a fuzzy word", lambda pick: f"%{ordinary(pick)}%"),
     query("a tag", lambda pick: f"@kind:{{k{pick.randrange(45):02}}}"),
@@ -173,4 +220,9 @@ CASES: list[Case] = [
     query("a word, highlighted", ordinary, "HIGHLIGHT"),
     query("a word, grouped", common, "GROUPBY 1 @kind REDUCE AVG 1 @links AS mean SORTBY 2 @mean DESC MAX 10",
           "FT.AGGREGATE"),
+    query("a word, the hundredth page", common, "LIMIT 1000 10"),
+    query("a word in long documents", ordinary, "RETURN 1 title", corpus=LONG),
+    query("a phrase in long documents", phrase, "RETURN 1 title", corpus=LONG),
+    query("a word in long documents, highlighted", ordinary, "HIGHLIGHT", corpus=LONG),
+    query("a Chinese word", chinese_word, "LANGUAGE chinese", corpus=CHINESE),
 ]

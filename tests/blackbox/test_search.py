@@ -313,3 +313,84 @@ def test_the_log_holds_a_languages_stop_words_so_that_another_build_cannot_chang
         client = server.connect()
         eventually(lambda: client("PING") == "PONG")
         assert info(client)["stopwords_list"] == words
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_query_that_takes_too_long_ends_in_an_error_whatever_it_was_doing(shards):
+    with Gyre(shards=shards) as server:
+        client = server.connect()
+        client(*CREATE)
+        fill(client, range(10_000))
+        client("HSET", "doc:long", "title", ("la " * 59 + "lo ") * 5000)
+        matching = ["FT.SEARCH", "idx", "|".join(["common"] * 3000), "LIMIT", 0, 0]
+        loads = [word for i in range(120) for word in ["body", "AS", f"f{i}"]]
+        slow = [matching, ["FT.AGGREGATE", *matching[1:]],
+                ["FT.SEARCH", "idx", '"' + "la " * 60 + '"'],
+                ["FT.SEARCH", "idx", "*", "RETURN", 3000, *["none"] * 3000, "LIMIT", 0, 10_000],
+                ["FT.SEARCH", "idx", "la", "RETURN", 30, *["title"] * 30, "HIGHLIGHT"],
+                ["FT.AGGREGATE", "idx", "*", "LOAD", len(loads), *loads, "SORTBY", 1, "@f1"]]
+        for command in slow:
+            late, after = client.pipeline([[*command, "TIMEOUT", 1], ["PING"]])
+            assert (late, after) == (Error("Timeout limit was reached"), "PONG"), command[:3]
+        assert client("CONFIG", "SET", "search-timeout", 1) == "OK"
+        assert client(*matching) == Error("Timeout limit was reached")
+        assert client(*matching, "TIMEOUT", 0) == [10_000]
+        assert client("FT.SEARCH", "idx", "w77", "NOCONTENT", "TIMEOUT", 600_000) == [1, b"doc:77"]
+
+
+def test_phrases_and_highlights_in_long_documents_are_those_of_a_scan():
+    pick = random.Random(SEED)
+    words = ["ab", "Abc", "cab", "x", "yz", "ba1", "rare", "scarce"]
+
+    def text(most):
+        return " ".join(pick.choices(words, [300, 100, 30, 10, 10, 3, 1, 1], k=pick.randrange(most)))
+    documents = {f"doc:{i}".encode(): {"title": text(9), "body": text(pick.choice([20, 4000]))} for i in range(60)}
+    with Gyre(shards=2) as server:
+        client = server.connect()
+        client(*CREATE)
+        client.pipeline(["HSET", key, *flat(fields)] for key, fields in documents.items())
+        for _ in range(150):
+            phrase = " ".join(pick.choices(words, k=pick.randint(2, 4)))
+            having = {key for key, fields in documents.items()
+                      if any(f" {phrase} " in f" {each} " for each in fields.values())}
+            assert set(client("FT.SEARCH", "idx", f'"{phrase}"', "NOCONTENT", "LIMIT", 0, 99)[1:]) == having, phrase
+        for word in words:
+            reply = client("FT.SEARCH", "idx", f"@body:{word}", "RETURN", 1, "body", "HIGHLIGHT")
+            assert reply[0] > 0
+            for key, (_, marked) in pairs(reply[1:]).items():
+                assert marked.decode() == re.sub(rf"\b{word}\b", f"<b>{word}</b>", documents[key]["body"])
+
+
+def test_a_phrase_does_not_run_from_the_last_position_of_a_field_into_the_next():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client("HSET", "doc:1", "title", "x " * 2**20 + "last", "body", "first word")
+        assert [count(client, query) for query in ["last", '"first word"', '"last first"']] == [1, 1, 0]
+
+
+def test_a_deep_page_is_that_of_the_whole_order():
+    with Gyre(shards=2) as server:
+        client = server.connect()
+        client(*CREATE)
+        prices = {f"doc:{i}".encode(): i * 7919 % 300 for i in range(3000)}
+        client.pipeline(["HSET", key, "price", price] for key, price in prices.items())
+        by_price = sorted(prices, key=lambda key: (-prices[key], key))
+        for offset in [0, 1, 700, 1493, 2995, 3000]:
+            page = ["LIMIT", offset, 7]
+            assert client("FT.SEARCH", "idx", "*", "NOCONTENT", *page)[1:] == sorted(prices)[offset:offset + 7]
+            assert client("FT.SEARCH", "idx", "*", "NOCONTENT", "SORTBY", "price", "DESC", *page)[1:] == \
+                by_price[offset:offset + 7]
+            rows = client("FT.AGGREGATE", "idx", "*", "LOAD", 1, "__key", "SORTBY", 2, "@price", "DESC", *page)
+            assert [row[1] for row in rows[1:]] == by_price[offset:offset + 7]
+
+
+@pytest.mark.parametrize("field", [["TAG"], ["TEXT", "NOINDEX", "SORTABLE"]])
+def test_rewriting_one_bulky_document_among_many_small_ones_leaves_no_garbage(field):
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client("FT.CREATE", "idx", "SCHEMA", "bulk", *field)
+        client.pipeline(["HSET", f"doc:{i}", "bulk", "x"] for i in range(1000))
+        client.pipeline(["HSET", "big", "bulk", f"{version}" + "x" * 30_000] for version in range(300))
+        eventually(lambda: float(info(client)["total_index_memory_sz_mb"]) < 2)
+        assert count(client, "*") == 1001

@@ -25,17 +25,23 @@ static void search(const struct query *query, struct portion portion, struct str
     add_document(segment, &portion, text);
     segment_delete(segment, 1);
 
-    struct matches matches = query_match(query, &portion, &(struct match_options){.is_ranked = true}, arena);
+    struct allowance endless = {0};
+    struct matches matches =
+        query_match(query, &portion, &(struct match_options){.is_ranked = true}, &endless, arena);
     struct ranking ranking;
     ranking_init(&ranking, &matches, 1, arena);
     const double *scores = matches.segments ? ranking_scores(&ranking, matches.segments) : NULL;
     for (uint64_t i = 0; scores && i < matches.count; i++)
         ASSERT(scores[i] >= 0 && matches.segments->docs[i] != 1);
-    struct buf marked = {0};
-    struct highlighter untagged = {query, portion.schema, STR(""), STR(""), matches.segments, 2};
-    if (matches.count) highlight(&untagged, portion.schema->fields.items, text, &marked, SIZE_MAX);
-    ASSERT(!matches.count || str_equal(buf_str(&marked), text));
-    buf_free(&marked);
+    struct output marked = {0}, plain = {0};
+    struct highlighter untagged = {query, portion.schema, STR(""), STR(""), &endless, matches.segments, 2};
+    if (matches.count) {
+        highlight(&untagged, portion.schema->fields.items, text, &marked);
+        output_bulk(&plain, text);
+        ASSERT(str_equal((struct str){marked.bytes, marked.len}, (struct str){plain.bytes, plain.len}));
+    }
+    output_free(&marked);
+    output_free(&plain);
     while (!segment_free_some(segment)) continue;
 }
 

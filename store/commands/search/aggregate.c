@@ -7,16 +7,21 @@
 /* What the stages may hold back. */
 #define HELD_BYTES_MAX ((size_t)1 << 30)
 
+enum { COLUMN_WORK = 8 };
+
 struct flow {
     struct call *call;
     const struct pipeline *pipeline;
     const struct search_index *index;
     struct arena *arena;
+    struct allowance *allowance;
     size_t held_bytes, replied;
 };
 
+/* Asked before each row. */
 static bool is_stopped(const struct flow *flow) {
-    return flow->held_bytes > HELD_BYTES_MAX || reply_overflowed(flow->call);
+    return flow->held_bytes > HELD_BYTES_MAX || reply_overflowed(flow->call) ||
+           !allowance_covers(flow->allowance, flow->pipeline->first_shape->count * COLUMN_WORK);
 }
 
 static void reply_value(struct call *c, const struct value *value) {
@@ -70,9 +75,9 @@ static void push(struct flow *flow, struct stage *stage, const struct value *row
         grouping_add(&stage->grouping, row);
         flow->held_bytes += stage->grouping.bytes - before;
     } else if (stage->kind == STAGE_SORT) {
-        const void *bar = best_bar(&stage->best);
+        const void *bar = stage->best.bar;
         if (bar && !row_precedes(row, bar, stage)) return;
-        if (!stage->best.spare) flow->held_bytes += stage->best.item_size;
+        if (stage->best.count == stage->best.items.count) flow->held_bytes += stage->best.item_size;
         memcpy(best_spare(&stage->best), row, stage->best.item_size);
         best_offer(&stage->best);
     } else if (place >= stage->offset && place - stage->offset < stage->limit) {
@@ -83,18 +88,21 @@ static void push(struct flow *flow, struct stage *stage, const struct value *row
 static void begin(struct flow *flow, struct stage *stage) {
     if (stage->kind == STAGE_GROUP) grouping_begin(&stage->grouping);
     stage->best = (struct best){(size_t)stage->limit, stage->shape->count * sizeof(struct value),
-                                row_precedes, stage, flow->arena};
+                                row_precedes,         stage,
+                                flow->arena,          flow->allowance};
 }
 
 /* Passes on what it held back. */
 static void finish(struct flow *flow, struct stage *stage) {
     for (size_t i = 0; i < stage->grouping.groups.count && !is_stopped(flow); i++)
         push(flow, stage->next, grouping_row(&stage->grouping, i));
-    best_sort(&stage->best);
-    for (size_t i = 0; i < stage->best.kept.count && !is_stopped(flow); i++)
-        push(flow, stage->next, stage->best.kept.items[i]);
+    /* Rows that the next stage skips need no order among themselves. */
+    bool skips = stage->next && stage->next->kind == STAGE_LIMIT;
+    best_sort(&stage->best, skips ? (size_t)stage->next->offset : 0);
+    for (size_t i = 0; i < stage->best.count && !is_stopped(flow); i++)
+        push(flow, stage->next, stage->best.items.items[i]);
     grouping_free(&stage->grouping);
-    VEC_FREE(&stage->best.kept);
+    VEC_FREE(&stage->best.items);
 }
 
 /* A document's hash is looked up once, and only if some column needs it. */
@@ -150,13 +158,13 @@ static void push_segment(struct flow *flow, const struct portion *portion,
 
 static void answer(struct call *c, struct survey *survey, const struct matches *by_shard) {
     const struct pipeline *pipeline = survey->request;
-    struct flow flow = {c, pipeline, catalog_find(c->argv[1]), &survey->arena};
+    struct flow flow = {c, pipeline, catalog_find(c->argv[1]), &survey->arena, &survey->allowance};
     struct ranking ranking;
     bool is_ranked = survey->match_options.is_ranked;
     if (is_ranked) ranking_init(&ranking, by_shard, shard_count, &survey->arena);
     for (struct stage *stage = pipeline->first; stage; stage = stage->next) begin(&flow, stage);
 
-    size_t start = reply_mark(c), mark = reply_results_begin(c);
+    size_t start = reply_mark(c);
     uint64_t total = 0;
     for (const struct matches *matches = by_shard; matches < by_shard + shard_count; matches++) {
         total += matches->count;
@@ -167,9 +175,12 @@ static void answer(struct call *c, struct survey *survey, const struct matches *
         if (stage->kind == STAGE_GROUP) total = stage->grouping.groups.count;
         finish(&flow, stage);
     }
-    if (flow.held_bytes <= HELD_BYTES_MAX) return reply_results_end(c, mark, flow.replied, 1, total);
-    reply_undo(c, start);
-    reply_error(c, "ERR the aggregation needs more than 1 GB");
+    if (flow.held_bytes > HELD_BYTES_MAX) {
+        reply_undo(c, start);
+        return reply_error(c, "ERR the aggregation needs more than 1 GB");
+    }
+    reply_results_head(c, start, flow.replied, 1, total);
+    reply_results_tail(c, total);
 }
 
 static void *survey_aggregate(struct call *c) { return survey_run(c, pipeline_read); }

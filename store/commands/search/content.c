@@ -23,10 +23,7 @@ static void reply_value(struct call *c, struct str source, struct str text,
                         const struct highlighting *highlighting) {
     const struct field *field = highlighting ? field_to_highlight(highlighting, source) : NULL;
     if (LIKELY(!field)) return reply_bulk(c, text);
-    struct buf marked = {0};
-    highlight(&highlighting->highlighter, field, text, &marked, output_reply_max(c->out));
-    reply_bulk(c, buf_str(&marked));
-    buf_free(&marked);
+    highlight(&highlighting->highlighter, field, text, c->out);
 }
 
 size_t reply_all_fields(struct call *c, const struct hash *hash, const struct highlighting *highlighting) {

@@ -3,7 +3,7 @@
 #include "store/exec/real.h"
 #include "store/search/query/hits.h"
 
-enum { RESULTS_BY_DEFAULT = 10, RESTRICTIONS_MAX = 32, HASHES_AHEAD = 16 };
+enum { RESULTS_BY_DEFAULT = 10, RESTRICTIONS_MAX = 32, HASHES_AHEAD = 16, HIT_WORK = 64 };
 
 struct search {
     bool without_content, with_scores, with_sort_keys;
@@ -178,19 +178,24 @@ static void reply_hits(struct call *c, const struct search *search, void *const 
 static void answer(struct call *c, struct survey *survey, const struct matches *by_shard) {
     struct search *search = survey->request;
     search->highlighting.highlighter.query = &survey->query;
+    search->highlighting.highlighter.allowance = &survey->allowance;
     struct ranking ranking;
     bool is_ranked = survey->match_options.is_ranked;
     if (is_ranked) ranking_init(&ranking, by_shard, shard_count, &survey->arena);
-    struct best hits =
-        hits_choose(by_shard, shard_count, is_ranked ? &ranking : NULL, &search->order,
-                    search->limit ? (size_t)(search->offset + search->limit) : 0, c->now_ms, &survey->arena);
+    struct best hits = hits_choose(
+        by_shard, shard_count, is_ranked ? &ranking : NULL, &search->order, (size_t)search->offset,
+        search->limit ? (size_t)(search->offset + search->limit) : 0, c->now_ms, &survey->arena);
 
     uint64_t total = 0;
     for (int i = 0; i < shard_count; i++) total += by_shard[i].count;
-    size_t first = MIN((size_t)search->offset, hits.kept.count), mark = reply_results_begin(c);
-    for (size_t at = first; at < hits.kept.count && !reply_overflowed(c); at += HASHES_AHEAD)
-        reply_hits(c, search, hits.kept.items + at, MIN(hits.kept.count - at, (size_t)HASHES_AHEAD));
-    reply_results_end(c, mark, hits.kept.count - first, elements_of_hit(search), total);
+    size_t first = MIN((size_t)search->offset, hits.count);
+    size_t work = HASHES_AHEAD * (HIT_WORK + search->selection_count);
+    reply_results_head(c, reply_mark(c), hits.count - first, elements_of_hit(search), total);
+    for (size_t at = first;
+         at < hits.count && !reply_overflowed(c) && allowance_covers(&survey->allowance, work);
+         at += HASHES_AHEAD)
+        reply_hits(c, search, hits.items.items + at, MIN(hits.count - at, (size_t)HASHES_AHEAD));
+    reply_results_tail(c, total);
     hits_free(&hits);
 }
 

@@ -1,15 +1,22 @@
 #include "store/commands/search/survey.h"
 
+#include "core/config/setting.h"
 #include "store/engine/desk.h"
 #include "store/search/unready.h"
 
-enum { DIALECT_MAX = 4 };
+enum { DIALECT_MAX = 4, US_PER_MS = 1000 };
+
+SETTING(search_timeout, .name = "search-timeout", .type = SETTING_INT, .min = 0, .max = INT32_MAX,
+        .initial = "30000", .flags = SETTING_LIVE,
+        .doc = "How many milliseconds FT.SEARCH or FT.AGGREGATE may work, unless it has a TIMEOUT, before it "
+               "ends with an error. 0 sets no limit.");
 
 bool survey_read_option(struct reader *r, struct survey *survey) {
     struct query_options *options = &survey->query_options;
     struct str scorer;
     if (reader_take(r, "VERBATIM")) return survey->is_verbatim = true;
     if (reader_take(r, "DIALECT")) return reader_int(r, 1, DIALECT_MAX, &options->dialect);
+    if (reader_take(r, "TIMEOUT")) return reader_int(r, 0, INT64_MAX / US_PER_MS, &survey->timeout_ms);
     if (reader_take(r, "PARAMS"))
         return reader_list(r, &options->params) &&
                (options->params.count % 2 == 0 ||
@@ -51,13 +58,30 @@ struct survey *survey_run(struct call *c, request_reader *read) {
     survey->arena = (struct arena){survey->room, sizeof survey->room};
     survey->query_options = (struct query_options){index->schema, .texts = index->schema->searched_texts,
                                                    .dialect = 1, .slop = SLOP_NONE};
+    survey->timeout_ms = setting_search_timeout.number;
     survey->language = index->schema->language;
     if (read(&(struct reader){c->argv, c->argc, 3, &survey->why}, survey) &&
         parse(survey, c->argv[2], portion)) {
         catalog_ready_portion(index, c->shard->index, c->now_ms);
-        survey->matches = query_match(&survey->query, portion, &survey->match_options, &survey->arena);
+        survey->allowance.limit_us = survey->timeout_ms * US_PER_MS;
+        survey->matches =
+            query_match(&survey->query, portion, &survey->match_options, &survey->allowance, &survey->arena);
+        allowance_pause(&survey->allowance);
     }
     return survey;
+}
+
+/* The shards worked side by side, so the query has spent what the slowest did. */
+static void answer_in_time(struct call *c, struct survey **surveys, const struct matches *by_shard,
+                           request_answerer *answer) {
+    struct allowance *allowance = &surveys[0]->allowance;
+    for (int i = 1; i < shard_count; i++)
+        if (surveys[i]->allowance.spent_us > allowance->spent_us) *allowance = surveys[i]->allowance;
+    size_t start = reply_mark(c);
+    if (!allowance->has_run_out) answer(c, surveys[0], by_shard);
+    if (!allowance->has_run_out) return;
+    reply_undo(c, start);
+    reply_error(c, "Timeout limit was reached");
 }
 
 void surveys_answer(struct call *c, request_answerer *answer) {
@@ -70,7 +94,7 @@ void surveys_answer(struct call *c, request_answerer *answer) {
     struct buf *why = &surveys[0]->why;
     if (may_use_index(c, surveys[0]->query_options.schema)) {
         if (!why->len && matches_are_complete(by_shard, shard_count, why))
-            answer(c, surveys[0], by_shard);
+            answer_in_time(c, surveys, by_shard, answer);
         else
             reply_error(c, why->ptr);
     }
@@ -81,19 +105,16 @@ void surveys_answer(struct call *c, request_answerer *answer) {
     }
 }
 
-size_t reply_results_begin(struct call *c) {
-    if (c->resp == 3)
-        output_raw(c->out, STR("%5\r\n+attributes\r\n*0\r\n+format\r\n+STRING\r\n+results\r\n"));
-    return reply_mark(c);
+void reply_results_head(struct call *c, size_t mark, size_t count, size_t elements, uint64_t total) {
+    static const char map[] = "%5\r\n+attributes\r\n*0\r\n+format\r\n+STRING\r\n+results\r\n";
+    char head[sizeof map + (size_t)2 * RESP_HEADER_MAX];
+    char *end = c->resp == 3 ? resp_put_header(stpcpy(head, map), '*', count)
+                             : resp_put_header(resp_put_header(head, '*', 1 + count * elements), ':', total);
+    output_insert(c->out, mark, (struct str){head, (size_t)(end - head)});
 }
 
-void reply_results_end(struct call *c, size_t mark, size_t count, size_t elements, uint64_t total) {
-    if (c->resp != 3) {
-        char headers[2 * RESP_HEADER_MAX];
-        char *end = resp_put_header(resp_put_header(headers, '*', 1 + count * elements), ':', total);
-        return output_insert(c->out, mark, (struct str){headers, (size_t)(end - headers)});
-    }
-    reply_array_at(c, mark, count);
+void reply_results_tail(struct call *c, uint64_t total) {
+    if (c->resp != 3) return;
     reply_status(c, "total_results");
     reply_int(c, (int64_t)total);
     reply_status(c, "warning");

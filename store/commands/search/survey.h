@@ -21,8 +21,10 @@ struct survey {
     struct match_options match_options;
     const struct restriction *restrictions;
     const char *language;
+    int64_t timeout_ms;
     bool is_verbatim;
     void *request; /* The command's own. */
+    struct allowance allowance;
     struct query query;
     struct matches matches;
     _Alignas(8) char room[32 << 10]; /* The arena's first block, which is all that most queries need. */
@@ -41,11 +43,14 @@ struct survey *survey_run(struct call *c, request_reader *read);
 typedef void request_answerer(struct call *c, struct survey *survey, const struct matches *by_shard);
 void surveys_answer(struct call *c, request_answerer *answer);
 
-/* The results go between these two. In RESP2 each has `elements` of them. */
-size_t reply_results_begin(struct call *c);
-void reply_results_end(struct call *c, size_t mark, size_t count, size_t elements, uint64_t total);
-/* A result's fields go between these two in the same way. */
+/* The results go between these two. What comes before them depends on their number, and is put in at a mark
+ * from reply_mark(), before or after they are written. In RESP2 each result has `elements` of them. */
+void reply_results_head(struct call *c, size_t mark, size_t count, size_t elements, uint64_t total);
+void reply_results_tail(struct call *c, uint64_t total);
+/* A result's fields go between these two. */
 size_t reply_fields_begin(struct call *c);
 void reply_fields_end(struct call *c, size_t mark, size_t pairs);
 
-#define COMMON_SYNTAX "[VERBATIM] [PARAMS count:int (name value)...] [SCORER scorer] [DIALECT dialect:int]"
+#define COMMON_SYNTAX                                                                                        \
+    "[VERBATIM] [PARAMS count:int (name value)...] [SCORER scorer] [DIALECT dialect:int] "                   \
+    "[TIMEOUT milliseconds:int]"

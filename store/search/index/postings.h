@@ -6,12 +6,17 @@
  * fixed width costs about what deltas, counts and lengths would, and lets a search leap without decoding. */
 #pragma once
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 #include "store/search/index/docset.h"
 
 enum {
     POSTING_HIGH = 63,
     POSTING_POSITION_BITS = 10,
     POSITION_BITS = 2 * POSTING_POSITION_BITS,
+    POSTINGS_WINDOW = 16,                    /* So many are compared at once. */
     POSITION_MAX = (1 << POSITION_BITS) - 1, /* Later words all have this one. */
 };
 
@@ -36,8 +41,8 @@ static inline bool posting_is_in(uint32_t posting, uint64_t fields) {
 /* The field above the position, so that places in different fields are far apart. */
 static inline uint32_t postings_place(const struct postings *list, uint32_t at) {
     uint32_t low_bits = (1U << POSTING_POSITION_BITS) - 1, posting = list->items[at];
-    uint32_t high =
-        at && posting_field(list->items[at - 1]) == POSTING_HIGH ? list->items[at - 1] & low_bits : 0;
+    uint32_t before = list->items[at - (at > 0)];
+    uint32_t high = (before & low_bits) * (posting_field(before) == POSTING_HIGH);
     return posting_field(posting) << POSITION_BITS | high << POSTING_POSITION_BITS | (posting & low_bits);
 }
 
@@ -51,10 +56,39 @@ static inline uint32_t postings_place(const struct postings *list, uint32_t at) 
         low_;                                                                                                \
     })
 
+/* A bit for each of a window's postings that is at least `least` and at most `most`. */
+static ALWAYS_INLINE uint32_t postings_between(const uint32_t *window, uint32_t least, uint32_t most) {
+    uint32_t bits = 0;
+#if defined(__AVX2__)
+    for (int i = 0; i < POSTINGS_WINDOW; i += 8) {
+        __m256i above = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i *)(window + i)),
+                                         _mm256_set1_epi32((int)least));
+        __m256i capped = _mm256_min_epu32(above, _mm256_set1_epi32((int)(most - least)));
+        bits |= (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(above, capped))) << i;
+    }
+#else
+    for (int i = 0; i < POSTINGS_WINDOW; i++) bits |= (uint32_t)(window[i] - least <= most - least) << i;
+#endif
+    return bits;
+}
+
+/* The first index from `at` of this document or a later one. Most leaps are short, and take no branch that is
+ * hard to predict. */
 static ALWAYS_INLINE uint32_t postings_seek(const struct postings *list, uint32_t at, uint32_t doc) {
+    for (int i = 0; i < 4 && at + POSTINGS_WINDOW <= list->count; i++, at += POSTINGS_WINDOW) {
+        uint32_t reached = postings_between(list->items + at, doc << 16, UINT32_MAX);
+        if (reached) return at + (uint32_t)__builtin_ctz(reached);
+    }
 #define ITEM_AT(i) list->items[i]
     return (uint32_t)GALLOP(at, list->count, doc << 16, ITEM_AT);
 #undef ITEM_AT
+}
+
+/* False only if the posting is not there. `at` is from postings_seek() for its document. */
+static ALWAYS_INLINE bool postings_may_have(const struct postings *list, uint32_t at, uint32_t posting) {
+    if (at + POSTINGS_WINDOW > list->count) return at < list->count;
+    return postings_between(list->items + at, posting, posting) ||
+           posting_doc(list->items[at + POSTINGS_WINDOW - 1]) == posting_doc(posting);
 }
 
 static inline bool postings_are_at(const struct postings *list, uint32_t at, uint32_t doc) {

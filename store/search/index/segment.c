@@ -5,8 +5,8 @@
 
 enum {
     DOCS_MAX = UINT16_MAX,
-    WORDS_MAX = 4 << 20,
-    DOC_COST = 16, /* What a document takes besides its words, in words. */
+    BULK_MAX = 4 << 20,
+    EMPTY_DOC_BULK = 16,
     WASTE_MIN = 4096,
 };
 
@@ -54,13 +54,12 @@ size_t segment_bytes(const struct segment *segment) {
 }
 
 bool segment_is_full(const struct segment *segment) {
-    return segment->docs.count == DOCS_MAX || segment->length >= WORDS_MAX;
+    return segment->docs.count == DOCS_MAX || segment->bulk >= BULK_MAX;
 }
 
 bool segment_is_wasteful(const struct segment *segment, unsigned share) {
-    uint64_t all = segment->length + segment->docs.count * DOC_COST;
-    uint64_t waste = all - segment->live_length - (uint64_t)segment->live.count * DOC_COST;
-    return waste >= WASTE_MIN && waste * share >= all;
+    uint64_t waste = segment->bulk - segment->live_bulk;
+    return waste >= WASTE_MIN && waste * share >= segment->bulk;
 }
 
 static uint32_t add_words(struct segment *segment, const struct schema *schema, uint32_t posting,
@@ -132,11 +131,13 @@ doc_id segment_add(struct segment *segment, const struct schema *schema, const s
                    uint32_t key_ref, struct sb_stemmer *stemmer) {
     doc_id doc = (doc_id)segment->docs.count;
     uint32_t length = 0;
+    uint64_t copied_bytes = 0;
     struct buf room = {0};
     VEC_EACH (field, &schema->fields) {
         struct column *column = &segment->columns.items[field->number];
         struct str text = document->values.items[field->number].text;
         if (!text.ptr || field->kind >= FIELD_NUMERIC) continue;
+        if (field->is[FIELD_SORTABLE] || field->kind == FIELD_TAG) copied_bytes += text.len;
         if (field->is[FIELD_SORTABLE]) add_sortable(column, doc, text, &room);
         if (field->is[FIELD_NOINDEX]) continue;
         if (field->kind == FIELD_TAG)
@@ -147,9 +148,12 @@ doc_id segment_add(struct segment *segment, const struct schema *schema, const s
     }
     buf_free(&room);
     segment_set_numbers(segment, schema, document, doc);
-    *VEC_PUSH(&segment->docs) = (struct segment_doc){key_ref, length};
+    uint32_t bulk =
+        (uint32_t)MIN(EMPTY_DOC_BULK + length + copied_bytes / sizeof(uint32_t), (uint64_t)UINT32_MAX);
+    *VEC_PUSH(&segment->docs) = (struct segment_doc){key_ref, length, bulk};
     add_live(&segment->live, doc);
-    segment->length += length;
+    segment->bulk += bulk;
+    segment->live_bulk += bulk;
     segment->live_length += length;
     return doc;
 }
@@ -157,5 +161,6 @@ doc_id segment_add(struct segment *segment, const struct schema *schema, const s
 void segment_delete(struct segment *segment, doc_id doc) {
     docset_remove(&segment->live, doc);
     segment->live.count--;
+    segment->live_bulk -= segment->docs.items[doc].bulk;
     segment->live_length -= segment->docs.items[doc].length;
 }

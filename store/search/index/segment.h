@@ -18,12 +18,13 @@ struct column {
 struct segment_doc {
     uint32_t key_ref; /* Its owner's. */
     uint32_t length;  /* In words. */
+    uint32_t bulk;    /* Roughly what it takes, with its tags and sortable texts, in postings. */
 };
 
 struct segment {
     VEC(struct segment_doc) docs;
     struct docset live;
-    uint64_t length, live_length;
+    uint64_t live_length, bulk, live_bulk;
     struct lexicon words;
     VEC(struct column) columns; /* By field number. */
     /* Its owner's. */

@@ -2,42 +2,49 @@
 
 #include <string.h>
 
+#include "core/base/hash.h"
+
+enum { COMPARISON_WORK = 8 };
+
 void *best_spare(struct best *best) {
-    if (!best->spare) best->spare = memset(arena_alloc(best->arena, best->item_size), 0, best->item_size);
-    return best->spare;
+    if (best->count == best->items.count)
+        *VEC_PUSH(&best->items) = memset(arena_alloc(best->arena, best->item_size), 0, best->item_size);
+    return best->items.items[best->count];
 }
 
-static void sink(struct best *best, void *item, size_t count) {
-    void **heap = best->kept.items;
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && best->precedes(heap[child], heap[child + 1], best->context);
-        if (!best->precedes(item, heap[child], best->context)) break;
-        heap[at] = heap[child];
+/* Hoare's, of two items or more. Returns where the later side begins. Neither side is empty. */
+static size_t partition(struct best *best, size_t low, size_t end) {
+    void **items = best->items.items;
+    const void *pivot = items[low + random_scale(random_derive(hash_seed, low + end), end - low - 1)];
+    for (size_t high = end - 1;; low++, high--) {
+        while (best->precedes(items[low], pivot, best->context)) low++;
+        while (best->precedes(pivot, items[high], best->context)) high--;
+        if (low >= high) return high + 1;
+        void *moved = items[low];
+        items[low] = items[high];
+        items[high] = moved;
     }
-    heap[at] = item;
+}
+
+/* A quicksort of the items from `low` to `end` that settles only the places from `first` to `last`. */
+static void settle(struct best *best, size_t low, size_t end, size_t first, size_t last) {
+    while (end - low > 1 && low <= last && end > first &&
+           allowance_covers(best->allowance, (end - low) * COMPARISON_WORK)) {
+        size_t middle = partition(best, low, end);
+        settle(best, low, middle, first, last);
+        low = middle;
+    }
+}
+
+static void keep_wanted(struct best *best, size_t first) {
+    size_t kept = MIN(best->count, best->wanted);
+    if (first < kept) settle(best, 0, best->count, first, kept - 1);
+    best->count = kept;
+    best->bar = kept ? best->items.items[kept - 1] : NULL;
 }
 
 void best_offer(struct best *best) {
-    void *item = best->spare;
-    if (best->kept.count < best->wanted) {
-        size_t at = best->kept.count;
-        (void)VEC_PUSH(&best->kept);
-        void **heap = best->kept.items;
-        for (; at && best->precedes(heap[(at - 1) / 2], item, best->context); at = (at - 1) / 2)
-            heap[at] = heap[(at - 1) / 2];
-        heap[at] = item;
-        best->spare = NULL;
-    } else if (best->wanted && best->precedes(item, best->kept.items[0], best->context)) {
-        best->spare = best->kept.items[0];
-        sink(best, item, best->kept.count);
-    }
+    if (++best->count / 2 >= best->wanted) keep_wanted(best, best->wanted - 1);
 }
 
-void best_sort(struct best *best) {
-    for (size_t count = best->kept.count; count-- > 1;) {
-        void *last = best->kept.items[count];
-        best->kept.items[count] = best->kept.items[0];
-        sink(best, last, count);
-    }
-}
+void best_sort(struct best *best, size_t first) { keep_wanted(best, first); }

@@ -1,25 +1,26 @@
-/* Keeps the first so many of what it is offered, in some order. Fill best_spare(), then call best_offer(). */
+/* Keeps the first so many of what it is offered, in some order. Fill best_spare(), then call best_offer().
+ * It takes twice as many, and then throws out the worse half, so an offer costs a few comparisons however
+ * many are wanted (bench/run search: the hundredth page). */
 #pragma once
 
 #include "core/base/vec.h"
 #include "core/memory/arena.h"
+#include "store/search/query/allowance.h"
 
-/* Start with all zeros but for the first five. */
+/* Start with all zeros but for the first six. */
 struct best {
     size_t wanted, item_size;
     bool (*precedes)(const void *a, const void *b, const void *context);
     const void *context;
     struct arena *arena;
-    VEC(void *) kept; /* A heap with the last in front, until it is sorted. The caller frees it. */
-    void *spare;
+    struct allowance *allowance;
+    VEC(void *) items; /* The first `count` are kept, and the rest are spare. The caller frees it. */
+    size_t count;
+    const void *bar; /* Unless it is NULL, only what precedes it is worth offering. */
 };
 
-/* It is zeros at first, and later may be an item that was turned out. */
+/* It is zeros at first, and later may be an item that was thrown out. */
 void *best_spare(struct best *best);
 void best_offer(struct best *best);
-void best_sort(struct best *best);
-
-/* What an offer has to beat, or NULL if there is still room. */
-static inline const void *best_bar(const struct best *best) {
-    return best->kept.count && best->kept.count == best->wanted ? best->kept.items[0] : NULL;
-}
+/* Keeps no more than are wanted, and puts those from `first` on in their places. */
+void best_sort(struct best *best, size_t first);

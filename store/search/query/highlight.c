@@ -2,9 +2,30 @@
  * most of the work, so a substring search finds those in plain ASCII, and only the rest is cut. */
 #include "store/search/query/highlight.h"
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 #include "store/search/text/words.h"
 
-enum { SEARCHES_MAX = 16, BLOCK = 32 };
+enum { SEARCHES_MAX = 16, BLOCK = 32, WORD_WORK = 8 };
+
+typedef int8_t block __attribute__((vector_size(BLOCK), aligned(1), may_alias));
+
+static ALWAYS_INLINE block block_at(const char *at) { return *(const block *)at; }
+
+static ALWAYS_INLINE uint32_t top_bits(block bytes) {
+#if defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_epi8((__m256i)bytes);
+#else
+    uint64_t words[BLOCK / 8];
+    memcpy(words, &bytes, BLOCK);
+    uint32_t bits = 0;
+    if (words[0] | words[1] | words[2] | words[3])
+        for (int i = 0; i < BLOCK; i++) bits |= (uint32_t)(bytes[i] < 0) << i;
+    return bits;
+#endif
+}
 
 struct sought {
     struct str word;
@@ -17,7 +38,7 @@ struct page {
     struct str text;
     VEC(struct sought) sought;
     VEC(struct str) phrase_words;
-    char *marks; /* For each byte of the text: whether it is marked. A zero follows. */
+    uint64_t *marks; /* A bit for each byte of the text, and a zero after them. */
 };
 
 static bool is_in_field(const struct page *page, const struct leaf_term *term) {
@@ -34,7 +55,8 @@ static void list_sought(struct page *page, const struct node *node) {
     if (node_is_ranked(leaf)) {
         for (const struct leaf_term *term = page->highlighter->matches->terms[leaf->leaf]; term;
              term = term->next)
-            if (is_in_field(page, term)) *VEC_PUSH(&page->sought) = (struct sought){term->text, phrase};
+            if (allowance_covers(page->highlighter->allowance, POSTINGS_WINDOW) && is_in_field(page, term))
+                *VEC_PUSH(&page->sought) = (struct sought){term->text, phrase};
     } else if (node->kind != NODE_NOT) {
         for (const struct node *child = node->first; child; child = child->next) list_sought(page, child);
     }
@@ -45,7 +67,8 @@ static struct str text_from(const struct page *page, const char *at) {
 }
 
 static void mark(struct page *page, struct str word) {
-    memset(page->marks + (word.ptr - page->text.ptr), true, word.len);
+    for (size_t at = (size_t)(word.ptr - page->text.ptr), end = at + word.len; at < end; at++)
+        page->marks[at / 64] |= 1ULL << at % 64;
 }
 
 static void mark_phrase(struct page *page, const struct node *phrase, const char *start) {
@@ -53,7 +76,8 @@ static void mark_phrase(struct page *page, const struct node *phrase, const char
     struct words words;
     words_of(&words, text_from(page, start), &page->highlighter->schema->stop_words);
     for (const struct node *leaf = phrase->first; leaf; leaf = leaf->next) {
-        if (!words_next(&words) || words.position != leaf->offset - phrase->first->offset ||
+        if (!allowance_covers(page->highlighter->allowance, WORD_WORK) || !words_next(&words) ||
+            words.position != leaf->offset - phrase->first->offset ||
             !pattern_matches(&leaf->pattern, words.folded))
             return;
         *VEC_PUSH(&page->phrase_words) = words.source;
@@ -63,6 +87,7 @@ static void mark_phrase(struct page *page, const struct node *phrase, const char
 
 static void try_word(struct page *page, const struct words *words) {
     bool is_marked = false;
+    if (!allowance_covers(page->highlighter->allowance, WORD_WORK + page->sought.count)) return;
     VEC_EACH (sought, &page->sought) {
         if (!str_equal(sought->word, words->folded)) continue;
         if (sought->phrase) mark_phrase(page, sought->phrase, words->source.ptr);
@@ -77,11 +102,7 @@ static bool is_letter(const char *at) { return words_run_len((struct str){at, 1}
 /* The first byte that is not plain ASCII, or the end. */
 static const char *find_odd(struct str text) {
     const char *at = text.ptr, *end = at + text.len;
-    for (; end - at >= BLOCK; at += BLOCK) {
-        uint8_t found = 0;
-        for (int i = 0; i < BLOCK; i++) found |= is_odd(at[i]);
-        if (found) break;
-    }
+    while (end - at >= BLOCK && !top_bits((block_at(at) < 0) | (block_at(at) == '\\'))) at += BLOCK;
     while (at < end && !is_odd(*at)) at++;
     return at;
 }
@@ -102,51 +123,79 @@ static void try_odd_words(struct page *page, bool tries_all) {
     }
 }
 
-static void try_plain_words(struct page *page) {
-    const char *text = page->text.ptr;
-    size_t len = page->text.len;
-    char *lower = mem_realloc_buffer(NULL, len);
-    for (size_t i = 0; i < len; i++) lower[i] = ascii_lower(text[i]);
-    VEC_EACH (sought, &page->sought) {
-        struct str word = sought->word;
-        if (!word.len || find_odd(word) != word.ptr + word.len) continue;
-        for (const char *at = lower; (at = memmem(at, (size_t)(lower + len - at), word.ptr, word.len));
-             at++) {
-            size_t i = (size_t)(at - lower);
-            if (i && (is_letter(at - 1) || text[i - 1] == '\\' || (i > 1 && text[i - 2] == '\\'))) continue;
-            struct words words;
-            words_of(&words, text_from(page, text + i), NULL);
-            if (words_next(&words)) try_word(page, &words);
-        }
+/* Setting this bit makes a capital small, and never makes equal bytes differ. */
+#define IS_LIKE(bytes, c) (((bytes) | 0x20) == (int8_t)((c) | 0x20))
+
+static void try_plain_word_at(struct page *page, const char *at) {
+    size_t before = (size_t)(at - page->text.ptr);
+    if (before && (is_letter(at - 1) || at[-1] == '\\' || (before > 1 && at[-2] == '\\'))) return;
+    struct words words;
+    words_of(&words, text_from(page, at), NULL);
+    if (is_letter(at) && words_next(&words)) try_word(page, &words);
+}
+
+/* Three of its bytes are compared at a block of places at once. */
+static void try_plain_word(struct page *page, struct str word) {
+    if (!word.len || word.len > page->text.len || find_odd(word) != word.ptr + word.len) return;
+    const char *at = page->text.ptr, *end = at + page->text.len - word.len + 1;
+    size_t middle = word.len / 2, last = word.len - 1;
+    const char sample[] = {word.ptr[0], word.ptr[middle], word.ptr[last]};
+    for (; end - at >= BLOCK; at += BLOCK) {
+        uint32_t starts =
+            top_bits(IS_LIKE(block_at(at), sample[0]) & IS_LIKE(block_at(at + middle), sample[1]) &
+                     IS_LIKE(block_at(at + last), sample[2]));
+        for (; UNLIKELY(starts); starts &= starts - 1) try_plain_word_at(page, at + __builtin_ctz(starts));
     }
-    mem_free_buffer(lower);
+    for (; at < end; at++)
+        if (IS_LIKE(at[0], sample[0]) && IS_LIKE(at[last], sample[2])) try_plain_word_at(page, at);
+}
+
+/* The first byte from `at` that is marked, or that is not. The text's length if there is none. */
+static size_t find_mark(const struct page *page, size_t at, bool is_marked) {
+    for (; at < page->text.len; at = (at | 63) + 1) {
+        uint64_t bits = (is_marked ? page->marks[at / 64] : ~page->marks[at / 64]) >> at % 64;
+        if (bits) return at + (size_t)__builtin_ctzll(bits);
+    }
+    return page->text.len;
+}
+
+static size_t count_runs(const struct page *page) {
+    size_t runs = 0;
+    uint64_t carried = 0;
+    for (size_t i = 0; i <= page->text.len / 64; carried = page->marks[i++] >> 63)
+        runs += (size_t)__builtin_popcountll(page->marks[i] & ~(page->marks[i] << 1 | carried));
+    return runs;
 }
 
 /* Characters with nothing between them share one pair of tags. */
-static void write_marked(const struct page *page, struct buf *out, size_t most) {
-    const char *text = page->text.ptr, *marks = page->marks;
+static void write_marked(const struct page *page, struct output *out) {
+    const struct highlighter *h = page->highlighter;
+    struct str text = page->text;
+    output_header(out, '$', text.len + count_runs(page) * (h->open.len + h->close.len));
     size_t written = 0;
-    for (const char *run;
-         out->len <= most && (run = memchr(marks + written, true, page->text.len - written));) {
-        size_t start = (size_t)(run - marks), len = strlen(run);
-        buf_append(out, (struct str){text + written, start - written});
-        buf_append(out, page->highlighter->open);
-        buf_append(out, (struct str){text + start, len});
-        buf_append(out, page->highlighter->close);
-        written = start + len;
+    for (size_t start; !out->overflowed && (start = find_mark(page, written, true)) < text.len;) {
+        output_raw(out, (struct str){text.ptr + written, start - written});
+        written = find_mark(page, start, false);
+        output_raw(out, h->open);
+        output_raw(out, (struct str){text.ptr + start, written - start});
+        output_raw(out, h->close);
     }
-    buf_append(out, text_from(page, text + written));
+    output_raw(out, text_from(page, text.ptr + written));
+    output_raw(out, STR("\r\n"));
 }
 
-void highlight(const struct highlighter *h, const struct field *field, struct str text, struct buf *out,
-               size_t most) {
+void highlight(const struct highlighter *h, const struct field *field, struct str text, struct output *out) {
     struct page page = {h, field, text};
-    list_sought(&page, h->query->root);
-    if (!page.sought.count) return buf_append(out, text);
-    page.marks = memset(mem_realloc_buffer(NULL, text.len + 1), false, text.len + 1);
-    try_odd_words(&page, page.sought.count > SEARCHES_MAX);
-    if (page.sought.count <= SEARCHES_MAX) try_plain_words(&page);
-    write_marked(&page, out, most);
+    if (allowance_covers(h->allowance, h->query->leaf_count + text.len / BLOCK))
+        list_sought(&page, h->query->root);
+    if (!page.sought.count) return output_bulk(out, text);
+    size_t marks_size = (text.len / 64 + 1) * sizeof *page.marks;
+    page.marks = memset(mem_realloc_buffer(NULL, marks_size), 0, marks_size);
+    bool searches = page.sought.count <= SEARCHES_MAX;
+    try_odd_words(&page, !searches);
+    for (size_t i = 0; searches && i < page.sought.count; i++)
+        try_plain_word(&page, page.sought.items[i].word);
+    write_marked(&page, out);
     mem_free_buffer(page.marks);
     VEC_FREE(&page.sought);
     VEC_FREE(&page.phrase_words);

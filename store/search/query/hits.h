@@ -5,8 +5,9 @@
 #include "store/search/query/rank.h"
 
 struct hit {
-    uint64_t rank; /* Lower is earlier. Between equal ones the text decides. */
-    struct str key;
+    uint64_t rank;     /* Lower is earlier. Between equal ones the text decides. */
+    uint64_t key_head; /* Of what follows the start that all keys share. */
+    struct str key;    /* Until it is chosen, `ptr` is NULL unless a tie needed it. */
     const struct portion *portion;
     const struct segment_matches *matches;
     doc_id doc;
@@ -20,7 +21,9 @@ struct hit_order {
     bool is_descending;
 };
 
-/* `ranking` is NULL if scores are not needed. The hits are in `kept`, in order, until hits_free(). */
+/* `ranking` is NULL if scores are not needed. The hits from `first` to `wanted` are in their places in
+ * `items`, until hits_free(). */
 struct best hits_choose(const struct matches *by_shard, int count, struct ranking *ranking,
-                        const struct hit_order *order, size_t wanted, int64_t now_ms, struct arena *arena);
+                        const struct hit_order *order, size_t first, size_t wanted, int64_t now_ms,
+                        struct arena *arena);
 void hits_free(struct best *hits);

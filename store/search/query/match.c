@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/config/setting.h"
+#include "store/search/query/phrase.h"
 #include "store/search/query/proximity.h"
 
 SETTING(search_expansions, .name = "search-max-prefix-expansions", .type = SETTING_INT, .min = 1,
@@ -11,13 +12,25 @@ SETTING(search_expansions, .name = "search-max-prefix-expansions", .type = SETTI
             "How many different words or tags one prefix, suffix or fuzzy term may stand for. A query that "
             "needs more gets an error.");
 
+enum { LOOK_UP_WORK = 16 };
+
 struct matcher {
     struct arena *arena;
+    struct allowance *allowance;
     struct segment *segment;
     struct leaf_term **terms;
     uint32_t widest;  /* In words, of all the portion's segments. */
     uint64_t *spares; /* Bitmaps that were given back, linked through their first words. */
 };
+
+uint64_t terms_rewind(struct leaf_term **terms, const struct node *node) {
+    uint64_t count = 0;
+    for (struct leaf_term *term = node->kind == NODE_WORD ? terms[node->leaf] : NULL; term; term = term->next)
+        term->cursor = 0, count++;
+    for (const struct node *child = node->first; child; child = child->next)
+        count += terms_rewind(terms, child);
+    return count;
+}
 
 static struct docset borrow(struct matcher *m) {
     struct docset set = {m->spares, m->segment->live.word_count};
@@ -53,6 +66,7 @@ static bool keep_term(void *context, const struct term_view *term) {
     struct matcher *m = expansion->matcher;
     const struct node *leaf = expansion->leaf;
     struct postings list = term_postings(term);
+    if (!allowance_covers(m->allowance, list.count)) return false;
     if (!has_live_doc(&list, m->segment)) return true;
     if (list.items == term->few)
         list.items = memcpy(arena_alloc(m->arena, sizeof term->few), term->few, sizeof term->few);
@@ -70,6 +84,8 @@ static void expand(struct matcher *m, const struct node *leaf, const struct sche
         leaf->kind == NODE_TAG ? &segment->columns.items[leaf->field->number].tags : &segment->words;
     struct expansion expansion = {m, leaf, schema->stemmed_texts};
     m->terms[leaf->leaf] = NULL;
+    size_t words_to_try = leaf->pattern.kind > PATTERN_PREFIX ? dict_count(&lexicon->terms) : 1;
+    if (!allowance_covers(m->allowance, words_to_try * LOOK_UP_WORK)) return;
     if (leaf->stem.ptr) lexicon_find_stemmed(lexicon, leaf->stem, keep_term, &expansion);
     /* A word is among those of its stem, unless the query's language is not the index's. */
     for (const struct leaf_term *term = m->terms[leaf->leaf]; term; term = term->next)
@@ -141,7 +157,7 @@ static void mark_all_of(struct matcher *m, const struct node *node, const struct
         give_back(m, left);
         left = fewer;
     }
-    if (node_is_placed(node)) proximity_filter(node, m->terms, &left);
+    if (node_is_placed(node)) proximity_filter(node, m->terms, &left, m->allowance);
     unite(found, &left);
     give_back(m, left);
 }
@@ -173,11 +189,14 @@ static void mark_circle(struct matcher *m, const struct node *node, const struct
 /* Adds to `found` those of `within` that match. */
 static void mark(struct matcher *m, const struct node *node, const struct docset *within,
                  struct docset *found) {
+    if (!allowance_covers(m->allowance, node->kind > NODE_TAG ? within->count + within->word_count : 1))
+        return;
     switch (node->kind) {
     case NODE_WORD:
     case NODE_TAG:
         for (const struct leaf_term *term = m->terms[node->leaf]; term; term = term->next)
-            postings_mark(&term->postings, term->texts, within, found);
+            if (allowance_covers(m->allowance, term->postings.count))
+                postings_mark(&term->postings, term->texts, within, found);
         return;
     case NODE_RANGE:
         return numbers_mark(&m->segment->columns.items[node->field->number].numbers, node->min, node->max,
@@ -185,8 +204,10 @@ static void mark(struct matcher *m, const struct node *node, const struct docset
     case NODE_CIRCLE: return mark_circle(m, node, within, found);
     case NODE_ALL:
     case NODE_OPTIONAL: return unite(found, within);
-    case NODE_AND:
-    case NODE_PHRASE: return mark_all_of(m, node, within, found);
+    case NODE_AND: return mark_all_of(m, node, within, found);
+    case NODE_PHRASE:
+        if (breadth(m, node)) phrase_mark(node, m->terms, within, found, m->allowance);
+        return;
     case NODE_OR:
         for (const struct node *child = node->first; child; child = child->next)
             mark(m, child, within, found);
@@ -204,7 +225,7 @@ static void mark(struct matcher *m, const struct node *node, const struct docset
 static struct docset named_docs(struct matcher *m, const struct portion *portion, struct str_list keys) {
     struct docset named = borrow(m);
     doc_id doc;
-    for (size_t i = 0; i < keys.count; i++)
+    for (size_t i = 0; i < keys.count && allowance_covers(m->allowance, LOOK_UP_WORK); i++)
         if (portion_find(portion, keys.items[i], &doc) == m->segment) docset_add_if(&named, doc, true);
     docset_recount(&named);
     return named;
@@ -236,10 +257,12 @@ static void match_segment(struct matcher *m, struct matches *matches, const stru
 }
 
 struct matches query_match(const struct query *query, struct portion *portion,
-                           const struct match_options *options, struct arena *arena) {
+                           const struct match_options *options, struct allowance *allowance,
+                           struct arena *arena) {
     size_t size = query->leaf_count * sizeof(uint64_t);
-    struct matches matches = {portion, query, .doc_counts = memset(arena_alloc(arena, size), 0, size)};
-    struct matcher matcher = {arena};
+    struct matches matches = {portion, query, allowance,
+                              .doc_counts = memset(arena_alloc(arena, size), 0, size)};
+    struct matcher matcher = {arena, allowance};
     VEC_EACH (segment, &portion->segments) matcher.widest = MAX(matcher.widest, (*segment)->live.word_count);
     VEC_EACH (segment, &portion->segments) {
         matches.doc_count += (*segment)->live.count;

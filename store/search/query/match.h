@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/search/index/portion.h"
+#include "store/search/query/allowance.h"
 #include "store/search/query/query.h"
 
 /* One of the terms that a leaf stands for. */
@@ -12,6 +13,9 @@ struct leaf_term {
     uint32_t cursor;
     struct leaf_term *next;
 };
+
+/* Sets the cursors of all the words under a node to 0, and returns how many there are. */
+uint64_t terms_rewind(struct leaf_term **terms, const struct node *node);
 
 struct segment_matches {
     const struct segment *segment;
@@ -25,6 +29,7 @@ struct segment_matches {
 struct matches {
     const struct portion *portion;
     const struct query *query;
+    struct allowance *allowance;
     struct segment_matches *segments; /* Those without a match too. */
     uint64_t count;
     uint64_t doc_count, length; /* Of all the portion's documents. */
@@ -37,6 +42,7 @@ struct match_options {
 };
 
 struct matches query_match(const struct query *query, struct portion *portion,
-                           const struct match_options *options, struct arena *arena);
+                           const struct match_options *options, struct allowance *allowance,
+                           struct arena *arena);
 /* With every shard's matches: false, after saying why, if a pattern stands for too many terms. */
 bool matches_are_complete(const struct matches *by_shard, int count, struct buf *why);

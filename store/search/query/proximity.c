@@ -5,7 +5,6 @@
 /* One operand's places in the document at hand: places[at] to places[end - 1], rising. */
 struct operand {
     size_t at, end;
-    uint32_t offset;
 };
 
 struct placing {
@@ -14,23 +13,22 @@ struct placing {
     VEC(struct operand) operands;
 };
 
-static void rewind_terms(struct leaf_term **terms, const struct node *node) {
-    for (struct leaf_term *term = node->kind == NODE_WORD ? terms[node->leaf] : NULL; term; term = term->next)
-        term->cursor = 0;
-    for (const struct node *child = node->first; child; child = child->next) rewind_terms(terms, child);
-}
-
 static void gather(struct placing *placing, const struct node *node, uint32_t doc) {
     if (node->kind == NODE_NOT || node->kind == NODE_OPTIONAL) return;
     for (const struct node *child = node->first; child; child = child->next) gather(placing, child, doc);
     if (node->kind != NODE_WORD) return;
     for (struct leaf_term *term = placing->terms[node->leaf]; term; term = term->next) {
         const struct postings *list = &term->postings;
-        uint32_t at = postings_seek(list, term->cursor, doc);
-        for (; postings_are_at(list, at, doc); at++)
-            if (posting_is_in(list->items[at], term->texts))
-                *VEC_PUSH(&placing->places) = postings_place(list, at);
-        term->cursor = at;
+        uint32_t at = postings_seek(list, term->cursor, doc), end = postings_seek(list, at, doc + 1);
+        size_t count = placing->places.count;
+        while (placing->places.capacity < count + end - at)
+            placing->places.items = vec_grown(placing->places.items, &placing->places.capacity, sizeof at);
+        for (; at < end; at++) {
+            placing->places.items[count] = postings_place(list, at);
+            count += posting_is_in(list->items[at], term->texts);
+        }
+        placing->places.count = count;
+        term->cursor = end;
     }
 }
 
@@ -39,18 +37,28 @@ static int by_place(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
+/* Each term's are in order already, and there are mostly few. */
+static void sort_places(uint32_t *places, size_t count) {
+    enum { INSERTED_MAX = 64 };
+    for (size_t i = 1; i < count; i++) {
+        uint32_t place = places[i];
+        if (places[i - 1] <= place) continue;
+        if (count > INSERTED_MAX) return qsort(places, count, sizeof *places, by_place);
+        size_t at = i;
+        for (; at && places[at - 1] > place; at--) places[at] = places[at - 1];
+        places[at] = place;
+    }
+}
+
 static void find_operands(struct placing *placing, const struct node *node, uint32_t doc) {
     placing->places.count = placing->operands.count = 0;
     for (const struct node *child = node->first; child; child = child->next) {
         size_t start = placing->places.count;
         gather(placing, child, doc);
-        size_t end = placing->places.count, sorted = start + 1;
+        size_t end = placing->places.count;
         if (start == end) continue; /* A range or a tag has no place. */
-        uint32_t *places = placing->places.items;
-        while (sorted < end && places[sorted - 1] <= places[sorted]) sorted++;
-        if (sorted < end) qsort(places + start, end - start, sizeof *places, by_place);
-        *VEC_PUSH(&placing->operands) =
-            (struct operand){start, end, node->kind == NODE_PHRASE ? child->offset : 0};
+        sort_places(placing->places.items + start, end - start);
+        *VEC_PUSH(&placing->operands) = (struct operand){start, end};
     }
 }
 
@@ -58,21 +66,6 @@ static void find_operands(struct placing *placing, const struct node *node, uint
 static bool advance(const struct placing *placing, struct operand *operand, uint32_t least) {
     while (operand->at < operand->end && placing->places.items[operand->at] < least) operand->at++;
     return operand->at < operand->end;
-}
-
-static bool is_phrase(struct placing *placing) {
-    struct operand *first = placing->operands.items, *end = first + placing->operands.count;
-    for (; first->at < first->end; first->at++) {
-        uint32_t start = placing->places.items[first->at];
-        struct operand *word = first + 1;
-        for (; word < end; word++) {
-            uint32_t wanted = start + word->offset - first->offset;
-            if (!advance(placing, word, wanted)) return false;
-            if (placing->places.items[word->at] != wanted) break;
-        }
-        if (word == end) return true;
-    }
-    return false;
 }
 
 /* The slop is how many other words may lie among the operands. */
@@ -108,15 +101,15 @@ static bool is_near(struct placing *placing, int64_t slop) {
     }
 }
 
-void proximity_filter(const struct node *node, struct leaf_term **terms, struct docset *docs) {
+void proximity_filter(const struct node *node, struct leaf_term **terms, struct docset *docs,
+                      struct allowance *allowance) {
     struct placing placing = {terms};
-    rewind_terms(terms, node);
+    uint64_t term_count = terms_rewind(terms, node);
     DOCSET_EACH (walk, docs) {
         find_operands(&placing, node, walk.doc);
+        if (!allowance_covers(allowance, term_count + placing.places.count * placing.operands.count)) break;
         if (placing.operands.count < 2) continue;
-        if (node->kind == NODE_PHRASE ? !is_phrase(&placing)
-            : node->in_order          ? !is_near_in_order(&placing, node->slop)
-                                      : !is_near(&placing, node->slop))
+        if (node->in_order ? !is_near_in_order(&placing, node->slop) : !is_near(&placing, node->slop))
             docset_remove(docs, walk.doc);
     }
     VEC_FREE(&placing.places);

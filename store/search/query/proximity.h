@@ -3,6 +3,7 @@
 
 #include "store/search/query/match.h"
 
-/* Of documents that have all of a phrase's or a conjunction's operands, keeps those where they are placed as
- * it asks. `terms` is by leaf. */
-void proximity_filter(const struct node *node, struct leaf_term **terms, struct docset *docs);
+/* Of documents that have all of a conjunction's operands, keeps those where they are as near, and in such an
+ * order, as it asks. `terms` is by leaf. */
+void proximity_filter(const struct node *node, struct leaf_term **terms, struct docset *docs,
+                      struct allowance *allowance);

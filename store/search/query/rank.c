@@ -4,6 +4,12 @@ static const double K1 = 1.2, B = 0.75;
 /* Field weights are added up in fixed point, so that the order of the terms cannot matter. */
 static const double WEIGHT_ONE = 0x1p24;
 
+/* A list so much longer than the matches is not read whole. */
+enum { LEAP_COST = 16 };
+
+/* By document, and meaningful only for matches. Whoever ranks has every shard, so one serves all queries. */
+static uint64_t frequencies[UINT16_MAX];
+
 void ranking_init(struct ranking *ranking, const struct matches *by_shard, int count, struct arena *arena) {
     const struct query *query = by_shard->query;
     const struct schema *schema = by_shard->portion->schema;
@@ -20,7 +26,8 @@ void ranking_init(struct ranking *ranking, const struct matches *by_shard, int c
     ranking->per_word = length ? K1 * B * (double)doc_count / (double)length : 0;
     ranking->rarities = arena_alloc(arena, query->leaf_count * sizeof(double));
     ranking->scores = arena_alloc(arena, most * sizeof(double));
-    ranking->frequencies = arena_alloc(arena, most * sizeof(uint64_t));
+    ranking->allowance = by_shard->allowance;
+    memset(ranking->weights, 0, sizeof ranking->weights);
     for (int i = 0; i < schema->text_count; i++)
         ranking->weights[i] = (uint64_t)(schema->weights[i] * WEIGHT_ONE + 0.5);
     for (const struct node *leaf = query->leaves; leaf; leaf = leaf->next_leaf) {
@@ -31,25 +38,25 @@ void ranking_init(struct ranking *ranking, const struct matches *by_shard, int c
     }
 }
 
-/* Each list leaps to where the other is. */
-static void add_frequencies(struct ranking *ranking, const struct leaf_term *term,
+static ALWAYS_INLINE void add_posting(const struct ranking *ranking, uint64_t texts, uint32_t posting) {
+    uint64_t *frequency = &frequencies[posting_doc(posting)];
+    uint64_t weight = ranking->weights[posting_field(posting)] * posting_is_in(posting, texts);
+    *frequency = MIN(*frequency + weight, (uint64_t)INT64_MAX);
+}
+
+static void add_frequencies(const struct ranking *ranking, const struct leaf_term *term,
                             const struct segment_matches *matches) {
-    const struct postings *list = &term->postings;
-    const doc_id *docs = matches->docs;
-    for (uint32_t at = 0, i = 0; at < list->count && i < matches->count;) {
-        uint32_t posting = list->items[at], doc = posting_doc(posting);
-        if (doc == docs[i]) {
-            uint64_t weight =
-                posting_is_in(posting, term->texts) ? ranking->weights[posting_field(posting)] : 0;
-            ranking->frequencies[i] = MIN(ranking->frequencies[i] + weight, (uint64_t)INT64_MAX);
-            i += !postings_are_at(list, ++at, doc);
-        } else if (doc < docs[i]) {
-            at = postings_seek(list, at + 1, docs[i]);
-        } else {
-#define DOC_AT(index) docs[index]
-            i = (uint32_t)GALLOP(i + 1, matches->count, doc, DOC_AT);
-#undef DOC_AT
-        }
+    const struct postings list = term->postings;
+    uint64_t texts = term->texts;
+    if (!allowance_covers(ranking->allowance, list.count)) return;
+    if (list.count <= matches->count * LEAP_COST) {
+        for (uint32_t at = 0; at < list.count; at++) add_posting(ranking, texts, list.items[at]);
+        return;
+    }
+    for (uint32_t at = 0, i = 0; i < matches->count; i++) {
+        doc_id doc = matches->docs[i];
+        for (at = postings_seek(&list, at, doc); postings_are_at(&list, at, doc); at++)
+            add_posting(ranking, texts, list.items[at]);
     }
 }
 
@@ -58,12 +65,13 @@ const double *ranking_scores(struct ranking *ranking, const struct segment_match
     memset(ranking->scores, 0, matches->count * sizeof(double));
     for (const struct node *leaf = ranking->query->leaves; leaf && matches->count; leaf = leaf->next_leaf) {
         if (!node_is_ranked(leaf) || !matches->terms[leaf->leaf]) continue;
-        memset(ranking->frequencies, 0, matches->count * sizeof(uint64_t));
+        if (!allowance_covers(ranking->allowance, matches->count)) break;
+        for (uint32_t i = 0; i < matches->count; i++) frequencies[matches->docs[i]] = 0;
         for (const struct leaf_term *term = matches->terms[leaf->leaf]; term; term = term->next)
             add_frequencies(ranking, term, matches);
         double rarity = ranking->rarities[leaf->leaf];
         for (uint32_t i = 0; i < matches->count; i++) {
-            double frequency = (double)(int64_t)ranking->frequencies[i] / WEIGHT_ONE;
+            double frequency = (double)(int64_t)frequencies[matches->docs[i]] / WEIGHT_ONE;
             double saturation = K1 * (1 - B) + ranking->per_word * docs[matches->docs[i]].length;
             ranking->scores[i] += rarity * frequency / (frequency + saturation);
         }
