@@ -36,11 +36,10 @@ const char *__asan_default_options(void) { return "detect_leaks=0"; } // NOLINT
 enum { QUIET_LOADING_MS = 500 };
 
 SETTING(disable_thp, .name = "disable-thp", .type = SETTING_BOOL, .initial = "yes",
-        .doc = "Whether huge pages are used only for loading. They make look-ups a few percent faster, but a "
+        .doc = "Whether huge pages are left unused. They make look-ups and loading somewhat faster, but a  "
                "write that is first to touch one can wait for many milliseconds.");
 
 static void announce_ready(void) {
-    if (setting_disable_thp.number) holes_stop_huge_pages();
     log_notice("Ready to accept connections: %d shard%s on %s", worker_count, worker_count == 1 ? "" : "s",
                loop_backend_name());
     cluster_start();
@@ -61,6 +60,7 @@ static void fit_to_memory(void) {
     size_t memory = topology_memory_bytes();
     size_t per_thread = (budget_limit() ? MIN(budget_limit(), memory) : memory) / (size_t)workers_wanted();
     if (per_thread >= HUGE_PAGES_FROM_BYTES_PER_THREAD) holes_use_huge_pages(memory);
+    if (setting_disable_thp.number) holes_stop_huge_pages();
     loop_is_frugal = per_thread < FRUGAL_BELOW_BYTES_PER_THREAD;
 }
 

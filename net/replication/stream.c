@@ -12,6 +12,10 @@
 
 enum { READ_BYTES = 128 << 10, REPORT_INTERVAL_MS = 1000, SYNC_WATCH_MS = 2, TURN_WATCH_US = 1000 };
 
+/* A read that brought little, and came hard on the last, is followed by a pause as long as this. Otherwise a
+ * primary's every turn costs two threads a wake-up here (bench/run replication: no pipeline). */
+enum { GATHER_US = 300, GATHERED_BYTES = 16 << 10 };
+
 struct reading {
     struct follower *follower;
     /* The open shipment's source begins with what was left of the last. It has been looked at up to the
@@ -22,7 +26,7 @@ struct reading {
     struct buf left_over;
 
     bool report_is_asked;
-    int64_t reported_at_us, asked_offset;
+    int64_t reported_at_us, asked_at_us, asked_offset;
     int64_t synced_offset; /* -1 while there is no whole log. */
     struct {
         int64_t offset;
@@ -193,16 +197,21 @@ static void read_once(struct reading *r, int wait_ms) {
     struct follower *f = r->follower;
     struct shipment *shipment = conveyor_open(&f->conveyor);
     struct buf *source = &shipment->source;
+    int64_t listening_since_us = clock_monotonic_us();
     ssize_t len = peer_read(&f->peer, buf_reserve(source, READ_BYTES), READ_BYTES, wait_ms);
     int64_t now_us = clock_monotonic_us();
     if (!len && now_us - f->heard_at_us > (int64_t)f->peer.timeout_ms * 1000)
         peer_fail(&f->peer, "it has been silent for longer than repl-timeout");
     if (len <= 0) return;
+    bool is_trickle = len < GATHERED_BYTES && now_us - listening_since_us < GATHER_US / 2;
     f->heard_at_us = now_us;
     f->received_offset += len;
     followers_bytes_in += len;
     source->len += (size_t)len;
     if (source->len - r->stopped_at >= r->parser.needed) ship_what_is_whole(r, shipment);
+    /* Not while the primary's clients use WAIT. */
+    if (is_trickle && !r->report_is_asked && now_us - r->asked_at_us > REPORT_INTERVAL_MS * 1000)
+        usleep(GATHER_US);
 }
 
 void follower_apply_stream(struct follower *f) {
@@ -216,6 +225,7 @@ void follower_apply_stream(struct follower *f) {
         read_once(&r, sync_is_awaited ? SYNC_WATCH_MS : (int)MAX(due_in_ms, 0));
         if (!r.report_is_asked) continue;
         r.report_is_asked = false;
+        r.asked_at_us = f->heard_at_us;
         conveyor_drain(&f->conveyor);
         r.asked_offset = follower_offset(f);
         report(&r);

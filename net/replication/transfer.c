@@ -9,7 +9,7 @@
 #include "store/persist/snapshot_file.h"
 
 #define FILE_NAME "the primary's snapshot"
-enum { READ_BYTES = 256 << 10 };
+enum { READ_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20 };
 
 static bool read_header(struct transfer *transfer) {
     struct peer *peer = &transfer->follower->peer;
@@ -85,9 +85,10 @@ static void grow(struct mapped_file *file, size_t wanted_len) {
 
 /* Addresses for all of it, so that nothing moves. The loader gives the pages back as it goes. */
 static bool reserve(struct transfer *transfer) {
-    size_t len = 2 * topology_memory_bytes();
+    size_t len = 2 * topology_memory_bytes() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     void *bytes = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED) return false;
+    madvise(bytes, len, MADV_HUGEPAGE); /* Or a page fault for every 4 KB takes a fifth of the time. */
     transfer->reserved_len = len;
     transfer->file = (struct mapped_file){FILE_NAME, {bytes, 0}, grow};
     return true;

@@ -1,6 +1,7 @@
 #include "store/engine/parcel.h"
 
 #include "store/access/monitor.h"
+#include "store/engine/admit.h"
 
 /* From here on it is worth waking the shards' own threads. */
 enum { ITEMS_FOR_OWNERS = 512 };
@@ -54,8 +55,13 @@ void parcel_admit_next(struct desk *desk, struct batch *batch) {
     parcel->was_left_out = parcel->unwanted && *parcel->unwanted;
     if (parcel->was_left_out || !parcel->items.count) return parcel->caller.hooks->attend(&parcel->caller);
 
+    struct admission admission;
+    admission_begin(&admission, &parcel->caller);
+    admission.model.command = &transaction_command;
+    admission.model.muted = true;
     VEC_EACH (item, &parcel->items) {
-        struct step *step = batch_admit_internal(batch, &parcel->caller, &transaction_command);
+        struct step *step = VEC_PUSH(&batch->steps);
+        *step = admission.model;
         if (LIKELY(item->command)) {
             fill_step(step, item);
         } else {

@@ -40,6 +40,7 @@ struct stats {
     struct counter totals[STAT_LIMIT];
     struct counter watching_callers, waiters_with_timeout; /* Of a thread's own callers, now. */
     struct stopwatch latest;
+    uint64_t pulseless_calls, rate_taken_at_ticks;
     /* For the watchdog: what the shard is running, if anything, and when it last got on. */
     _Atomic(const struct command *) running;
     struct counter moved_at_ticks;

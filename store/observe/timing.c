@@ -15,6 +15,7 @@ enum {
     UNTIMED_CALLS_SPREAD = 64, /* Lest the samples fall in step with a client's pattern. */
     UNTIMED_SHARE = 16,        /* A rare command's samples lag its calls by at most one part in this. */
     SLOW_NOTES_MIN = 4096,
+    CALLS_PER_RATE = 4096,
 };
 
 SETTING(latency_tracking, .name = "latency-tracking", .type = SETTING_BOOL, .initial = "yes",
@@ -96,7 +97,13 @@ static void record(struct call *c, int64_t ns) {
     if (UNLIKELY(ns >= slow_ns)) note_slow(c, ns);
 }
 
-void timing_lap(struct call *c, struct stopwatch *watch) { record(c, lap_ns(c->stats, watch)); }
+void timing_lap(struct call *c, struct stopwatch *watch) {
+    struct stats *stats = c->stats;
+    record(c, lap_ns(stats, watch));
+    if (watch->pulse || ++stats->pulseless_calls % CALLS_PER_RATE) return;
+    watchdog_note_timed_calls(CALLS_PER_RATE, timing_ns_between(stats->rate_taken_at_ticks, watch->read_at));
+    stats->rate_taken_at_ticks = watch->read_at;
+}
 
 void timing_lap_untimed(struct call *c, struct stopwatch *watch) {
     int64_t ns = lap_ns(c->stats, watch);

@@ -1,9 +1,9 @@
 #include "store/observe/watchdog.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
-#include <unistd.h>
+#include <sys/eventfd.h>
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
@@ -13,7 +13,7 @@
 #include "store/keyspace/shard.h"
 #include "store/observe/timing.h"
 
-enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, ROUNDS_PER_CALL = 4, BEAT_US_MIN = 500, GLANCE_US = 10000 };
+enum { ROUND_US = 250000, QUIET_ROUNDS_MAX = 8, ROUNDS_PER_CALL = 4, BEAT_US_MIN = 500 };
 
 static void copy_settings(void);
 SETTING(watchdog_period, .name = "watchdog-period", .type = SETTING_INT, .min = 0, .max = INT32_MAX,
@@ -27,7 +27,8 @@ SETTING(
 struct watchdog_signs watchdog_signs = {.asleep = true};
 
 static struct counter stuck_after_ms, sampling_above, stuck_count;
-static sem_t wake_up;
+static atomic_bool under_heavy_load;
+static int wake_fd;
 
 /* The lock keeps a late beat from undoing a stop. */
 static struct {
@@ -110,37 +111,31 @@ static bool is_heavy(int64_t count, int64_t in_us) {
     return (double)MAX(count, 0) * 1e6 >= (double)counter_get(&sampling_above) * (double)in_us;
 }
 
-/* Returns whether work has begun after a pause. */
-static bool doze(int64_t us) {
-    if (!atomic_load(&watchdog_signs.asleep)) return usleep((useconds_t)us), false;
-    /* Not sem_clockwait(), which ThreadSanitizer does not know. */
-    struct timespec at;
-    clock_gettime(CLOCK_REALTIME, &at);
-    int64_t ns = at.tv_nsec + us * 1000;
-    return !sem_timedwait(&wake_up, &(struct timespec){at.tv_sec + ns / 1000000000, ns % 1000000000});
+static void doze(const struct timespec *at_most) {
+    eventfd_t count;
+    if (ppoll(&(struct pollfd){wake_fd, POLLIN}, 1, at_most, NULL) == 1) eventfd_read(wake_fd, &count);
 }
 
-/* Returns the time. A burst may be over within a round, so after a pause a cheap count is glanced at, soon at
- * first and then ever less often. */
-static int64_t beat_until(int64_t end_us, bool heavy, int64_t *glance_us) {
-    int64_t now_us = clock_monotonic_us(), operations = stats_total(STAT_OPERATIONS);
-    while (now_us < end_us) {
-        int64_t period_us = beat_once(heavy);
-        bool has_begun = doze(period_us ? period_us : MIN(*glance_us, end_us - now_us));
-        *glance_us = has_begun ? GLANCE_US : MIN(2 * *glance_us, ROUND_US);
-        int64_t before_us = now_us, operations_before = operations;
-        now_us = clock_monotonic_us();
-        operations = stats_total(STAT_OPERATIONS);
-        heavy = heavy || is_heavy(operations - operations_before, MAX(now_us - before_us, GLANCE_US));
+/* Returns the time. */
+static int64_t beat_until(int64_t end_us) {
+    int64_t now_us;
+    while ((now_us = clock_monotonic_us()) < end_us) {
+        int64_t period_us = beat_once(under_heavy_load);
+        doze(&(struct timespec){.tv_nsec = (period_us ? period_us : end_us - now_us) * 1000});
     }
     return now_us;
 }
 
+/* With the engine's own, which is how keys are loaded. */
+static int64_t calls_so_far(void) {
+    return stats_commands_processed() + stats_of_command(command_count()).calls;
+}
+
 static void watch_until_quiet(struct sighting *sightings) {
-    int64_t start_us = clock_monotonic_us(), commands = stats_commands_processed(), glance_us = GLANCE_US;
-    bool heavy = !counter_get(&sampling_above);
+    int64_t start_us = clock_monotonic_us(), calls = calls_so_far();
+    if (!counter_get(&sampling_above)) under_heavy_load = true;
     for (unsigned round = 1, quiet_rounds = 0; quiet_rounds < QUIET_ROUNDS_MAX; round++) {
-        int64_t now_us = beat_until(start_us + ROUND_US, heavy, &glance_us);
+        int64_t now_us = beat_until(start_us + ROUND_US);
 
         quiet_rounds = look(sightings, now_us) ? 0 : quiet_rounds + 1;
         for (int i = 0; round % ROUNDS_PER_CALL == 0 && quiet_rounds < ROUNDS_PER_CALL && i < shard_count;
@@ -149,9 +144,9 @@ static void watch_until_quiet(struct sighting *sightings) {
         /* Work that starts as this is said either sees it, or is seen in the next round. */
         atomic_store(&watchdog_signs.asleep, quiet_rounds > 0);
 
-        int64_t total = stats_commands_processed();
-        heavy = is_heavy(total - commands, now_us - start_us);
-        commands = total;
+        int64_t total = calls_so_far();
+        under_heavy_load = is_heavy(total - calls, now_us - start_us);
+        calls = total;
         start_us = now_us;
         timing_calibrate();
     }
@@ -159,21 +154,29 @@ static void watch_until_quiet(struct sighting *sightings) {
 }
 
 static void *run_watchdog(void *sightings) {
-    for (;;)
-        if (sem_wait(&wake_up) == 0) watch_until_quiet(sightings);
+    for (;;) {
+        doze(NULL);
+        watch_until_quiet(sightings);
+    }
     return NULL;
 }
 
 void watchdog_start(void) {
     timing_calibrate();
-    sem_init(&wake_up, 0, 0);
+    wake_fd = eventfd(0, EFD_CLOEXEC);
+    if (wake_fd < 0) panic("cannot make an eventfd: %m");
     struct sighting *sightings = mem_zalloc((size_t)shard_count * sizeof *sightings);
     for (int i = 0; i < shard_count; i++) sightings[i].call.run = answer_call;
     thread_start("watchdog", run_watchdog, sightings);
 }
 
 void watchdog_wake(void) {
-    if (atomic_exchange(&watchdog_signs.asleep, false)) sem_post(&wake_up);
+    if (atomic_exchange(&watchdog_signs.asleep, false)) eventfd_write(wake_fd, 1);
+}
+
+void watchdog_note_timed_calls(int64_t count, int64_t in_ns) {
+    if (is_heavy(count, in_ns / 1000) && !under_heavy_load && !atomic_exchange(&under_heavy_load, true))
+        eventfd_write(wake_fd, 1);
 }
 
 bool watchdog_sees_stuck_shard(void) { return counter_get(&stuck_count); }

@@ -13,6 +13,8 @@ extern struct watchdog_signs {
 
 void watchdog_start(void);
 void watchdog_wake(void);
+/* From a shard, now and then while there is no pulse: a burst may be over before the watchdog would look. */
+void watchdog_note_timed_calls(int64_t count, int64_t in_ns);
 /* In an alone step: the pulse beats twice in this time. If it is too short for that, there is no pulse. */
 void watchdog_set_slow_ns(int64_t ns);
 /* From any thread. */

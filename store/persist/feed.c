@@ -131,7 +131,7 @@ static bool has_database(struct feed *feed, int64_t db_index) {
     return false;
 }
 
-static void add(struct feed *feed, struct parcel_item item, int64_t db_index) {
+static ALWAYS_INLINE void add(struct feed *feed, struct parcel_item item, int64_t db_index) {
     item.db_index = (int)db_index;
     if (has_database(feed, db_index)) shipment_add(conveyor_open(&feed->conveyor), item);
 }

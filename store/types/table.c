@@ -24,7 +24,6 @@ struct haul {
     uint64_t positions[TABLE_CHUNK_MAX];
 };
 
-static size_t count_in(struct table_segment segment) { return table_groups(segment)->segment_count; }
 static size_t limit_of(unsigned group_count) { return (size_t)group_count * REFS_PER_GROUP_MAX; }
 
 static unsigned groups_for(size_t count) {
@@ -38,6 +37,17 @@ static uint64_t prefix_of(uint64_t position, unsigned depth) { return position &
 /* The first position of the next segment, which is 0 after the last. */
 static uint64_t end_of(uint64_t position, unsigned depth) { return (position | UINT64_MAX >> depth) + 1; }
 
+/* The first directory entry of the segment that has this position. */
+static struct table_segment *head_of(const struct table *table, uint64_t position, unsigned depth) {
+    return table->directory + (prefix_of(position, depth) >> 1 >> (63 - table->depth));
+}
+
+static struct table_segment *segment_at(const struct table *table, uint64_t position) {
+    return head_of(table, position, table_segment_of(table, position).depth);
+}
+
+static uint64_t line_of(const void *groups) { return (uintptr_t)groups / CACHE_LINE; }
+
 static ALWAYS_INLINE void place(struct table_segment segment, uint64_t position, uint32_t ref) {
     struct table_group *groups = table_groups(segment);
     uint32_t at = table_home(segment, position), empty;
@@ -47,7 +57,6 @@ static ALWAYS_INLINE void place(struct table_segment segment, uint64_t position,
     }
     groups[at].tags[__builtin_ctz(empty)] = table_tag(position);
     groups[at].refs[__builtin_ctz(empty)] = ref;
-    groups->segment_count++;
 }
 
 static size_t copy_refs(const struct table_group *group, uint32_t *refs) {
@@ -87,17 +96,18 @@ static void take_apart(struct table *table, struct table_segment segment, struct
 }
 
 static void enter_segment(struct table *table, uint64_t position, struct table_segment segment) {
-    struct table_segment *first =
-        table->directory + (prefix_of(position, segment.depth) >> 1 >> (63 - table->depth));
+    struct table_segment *first = head_of(table, position, segment.depth);
     for (size_t i = 0; i < (size_t)1 << (table->depth - segment.depth); i++) first[i] = segment;
 }
 
-/* Makes an empty segment for the positions that share `depth` bits with this one. */
-static struct table_segment add_segment(struct table *table, uint64_t position, unsigned depth,
-                                        size_t count) {
-    unsigned group_count = groups_for(count);
+/* Makes a segment for the positions that share `depth` bits with this one. The caller places `count` in it.
+ */
+static struct table_segment add_segment(struct table *table, uint64_t position, unsigned depth, size_t count,
+                                        size_t expected) {
+    unsigned group_count = groups_for(count + expected);
     size_t bytes = (size_t)group_count * CACHE_LINE;
-    struct table_segment segment = {(uintptr_t)memset(mem_alloc_lines(bytes), 0, bytes), group_count, depth};
+    struct table_segment segment = {depth, line_of(memset(mem_alloc_lines(bytes), 0, bytes)), count,
+                                    group_count};
     table->bytes += bytes + CACHE_LINE;
     table->deepest_segments += depth == table->depth;
     enter_segment(table, position, segment);
@@ -105,7 +115,7 @@ static struct table_segment add_segment(struct table *table, uint64_t position, 
 }
 
 static void rebuild(struct table *table, uint64_t position, unsigned depth, const struct haul *haul) {
-    struct table_segment segment = add_segment(table, position, depth, haul->count);
+    struct table_segment segment = add_segment(table, position, depth, haul->count, 0);
     for (size_t i = 0; i < haul->count; i++) place(segment, haul->positions[i], haul->refs[i]);
 }
 
@@ -141,8 +151,8 @@ static NOINLINE void grow(struct table *table, uint64_t position, const struct t
     size_t high_count = 0;
     for (size_t i = 0; i < haul.count; i++) high_count += haul.positions[i] >> shift & 1;
     struct table_segment halves[] = {
-        add_segment(table, position & ~(1ULL << shift), depth + 1, haul.count - high_count),
-        add_segment(table, position | 1ULL << shift, depth + 1, high_count),
+        add_segment(table, position & ~(1ULL << shift), depth + 1, haul.count - high_count, 0),
+        add_segment(table, position | 1ULL << shift, depth + 1, high_count, 0),
     };
     for (size_t i = 0; i < haul.count; i++)
         place(halves[haul.positions[i] >> shift & 1], haul.positions[i], haul.refs[i]);
@@ -165,7 +175,7 @@ void table_reserve(struct table *table, size_t count) {
         unsigned depth = table->depth;
         if (depth && start == prefix_of(start, depth - 1) && expected_in(count, start, depth - 1) <= most)
             depth--;
-        add_segment(table, start, depth, expected_in(count, start, depth));
+        add_segment(table, start, depth, 0, expected_in(count, start, depth));
         start = end_of(start, depth);
     } while (start);
 }
@@ -173,25 +183,24 @@ void table_reserve(struct table *table, size_t count) {
 void table_insert(struct table *table, uint64_t hash, uint32_t ref, const struct table_owner *owner) {
     uint64_t position = table_position(hash);
     if (UNLIKELY(!table->directory)) table_reserve(table, 0);
-    struct table_segment segment = table_segment_of(table, position);
-    while (UNLIKELY(count_in(segment) >= limit_of(segment.group_count))) {
+    struct table_segment *segment;
+    while (segment = segment_at(table, position), UNLIKELY(segment->count >= limit_of(segment->group_count)))
         grow(table, position, owner);
-        segment = table_segment_of(table, position);
-    }
-    place(segment, position, ref);
+    place(*segment, position, ref);
+    segment->count++;
     table->count++;
 }
 
 static NOINLINE void shrink(struct table *table, uint64_t position, const struct table_owner *owner) {
-    struct table_segment sparse = table_segment_of(table, position);
+    struct table_segment sparse = *segment_at(table, position);
     struct haul haul;
     haul.count = 0;
-    size_t count = count_in(sparse);
+    size_t count = sparse.count;
     unsigned depth = sparse.depth;
     for (; depth > 0; depth--) {
-        struct table_segment buddy = table_segment_of(table, position ^ 1ULL << (64 - depth));
-        if (buddy.depth != depth || count + count_in(buddy) > MERGED_COUNT_MAX) break;
-        count += count_in(buddy);
+        struct table_segment buddy = *segment_at(table, position ^ 1ULL << (64 - depth));
+        if (buddy.depth != depth || count + buddy.count > MERGED_COUNT_MAX) break;
+        count += buddy.count;
         take_apart(table, buddy, &haul, owner);
     }
     if (depth == sparse.depth && groups_for(count) == sparse.group_count) return;
@@ -210,7 +219,7 @@ void table_remove(struct table *table, const struct table_probe *probe, const ui
         groups[at].passed--;
     }
     table->count--;
-    if (UNLIKELY(--groups->segment_count <= limit_of(probe->group_count) / 4))
+    if (UNLIKELY(--segment_at(table, probe->position)->count <= limit_of(probe->group_count) / 4))
         shrink(table, probe->position, owner);
 }
 
@@ -240,12 +249,12 @@ size_t table_scan(const struct table *table, uint64_t *cursor, size_t wanted, ui
                   const struct table_owner *owner) {
     if (!table->directory) return *cursor = 0;
     uint64_t from = *cursor << CURSOR_SHIFT;
-    struct table_segment segment = table_segment_of(table, from);
+    struct table_segment segment = *segment_at(table, from);
     uint64_t start = prefix_of(from, segment.depth);
-    if (from == start && wanted >= count_in(segment)) return table_walk(table, cursor, refs);
+    if (from == start && wanted >= segment.count) return table_walk(table, cursor, refs);
 
     size_t groups = segment.group_count, first = table_home(segment, from);
-    size_t homes = MIN(wanted, (size_t)TABLE_CHUNK_MAX) * groups / (count_in(segment) + 1) + 1;
+    size_t homes = MIN(wanted, (size_t)TABLE_CHUNK_MAX) * groups / ((size_t)segment.count + 1) + 1;
     homes = MIN(homes, groups - first);
     uint64_t fraction = (((first + homes) << 16) + groups - 1) / groups;
     uint64_t to = start + (fraction << (48 - segment.depth));
@@ -267,9 +276,9 @@ size_t table_scan(const struct table *table, uint64_t *cursor, size_t wanted, ui
 
 bool table_move_some(struct table *table, uint64_t *cursor, struct mover *mover) {
     if (!table->directory) return !(*cursor = 0);
-    struct table_segment segment = table_segment_of(table, *cursor);
-    segment.address =
-        (uintptr_t)mover_move_lines(mover, table_groups(segment), (size_t)segment.group_count * CACHE_LINE);
+    struct table_segment segment = *segment_at(table, *cursor);
+    segment.line =
+        line_of(mover_move_lines(mover, table_groups(segment), (size_t)segment.group_count * CACHE_LINE));
     enter_segment(table, *cursor, segment);
     *cursor = end_of(*cursor, segment.depth);
     return !*cursor;
@@ -284,7 +293,7 @@ struct table table_copy(const struct table *table) {
     do {
         struct table_segment segment = table_segment_of(table, start);
         size_t bytes = (size_t)segment.group_count * CACHE_LINE;
-        segment.address = (uintptr_t)memcpy(mem_alloc_lines(bytes), table_groups(segment), bytes);
+        segment.line = line_of(memcpy(mem_alloc_lines(bytes), table_groups(segment), bytes));
         enter_segment(&copy, start, segment);
         start = end_of(start, segment.depth);
     } while (start);

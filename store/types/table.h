@@ -16,13 +16,14 @@ enum { TABLE_GROUP_SLOTS = 12 };
 
 struct table_group {
     _Alignas(CACHE_LINE) uint8_t tags[TABLE_GROUP_SLOTS]; /* Zero marks an empty slot. */
-    uint16_t passed;        /* References that found this group full and lie beyond it. */
-    uint16_t segment_count; /* Kept in a segment's first group. */
+    uint32_t passed; /* References that found this group full and lie beyond it. */
     uint32_t refs[TABLE_GROUP_SLOTS];
 };
 
+/* `count` is right only in a segment's first directory entry. In the segment it would cost each insertion a
+ * cache miss. */
 struct table_segment {
-    uint64_t address : 48, group_count : 8, depth : 8;
+    uint64_t depth : 5, line : 42, count : 10, group_count : 7;
 };
 
 struct table {
@@ -95,7 +96,7 @@ static inline struct table_segment table_segment_of(const struct table *table, u
 }
 
 static inline struct table_group *table_groups(struct table_segment segment) {
-    return (struct table_group *)(uintptr_t)segment.address;
+    return (struct table_group *)((uintptr_t)segment.line * CACHE_LINE);
 }
 
 /* Rises with the position, which is what lets a cursor be one. */
