@@ -62,7 +62,8 @@ static void read_field_count(struct rdb_sequence *node, struct words *words) {
     words->spaces = (struct word_space *)(words->items + words->capacity);
 }
 
-static void read_words(struct rdb_sequence *node, struct words *words, size_t first, size_t step) {
+static ALWAYS_INLINE void read_words(struct rdb_sequence *node, struct words *words, size_t first,
+                                     size_t step) {
     for (size_t i = first; i < words->count; i += step)
         words->items[i] = packed_str_in(words->spaces[i].digits, rdb_sequence_next(node));
 }
@@ -77,7 +78,7 @@ static int64_t read_entry(struct builder *b, struct rdb_sequence *node, struct s
     bool shares = flags & RDB_ENTRY_SHARES_NAMES;
     struct words *words = shares ? &b->shared : &b->own;
     if (!shares) read_field_count(node, words);
-    read_words(node, words, shares, shares ? 2 : 1);
+    read_words(node, words, shares, 1 + shares);
     int64_t taken = (int64_t)(left_before - node->left);
     rdb_check(b->in, rdb_sequence_next_number(node) == taken && words->count, FAULT_NODE);
     if (!rdb_check(b->in, id_less(b->highest_id, id), "a stream's entries are out of order")) return 0;

@@ -81,7 +81,7 @@ static inline size_t rdb_get_count(struct rdb_input *in, size_t least_bytes) {
 struct packed_item rdb_finish_long_item(struct rdb_input *in, unsigned first);
 
 /* A string, or the integer that stands for one. */
-static inline struct packed_item rdb_get_item(struct rdb_input *in) {
+static ALWAYS_INLINE struct packed_item rdb_get_item(struct rdb_input *in) {
     unsigned first = rdb_get_byte(in);
     if (UNLIKELY(first >= RDB_LEN_32)) return rdb_finish_long_item(in, first);
     return packed_raw(rdb_get_bytes(in, rdb_finish_length(in, first)));

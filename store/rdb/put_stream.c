@@ -4,24 +4,18 @@
 
 enum { ELEMENT_OVERHEAD_MAX = 16 };
 
-struct listpack {
-    struct buf *buf;
-    size_t count;
-};
-
-/* An element ends with its size, to be read backwards. Redis 7.0 wants a leading zero on a size of 14,
- * 21 or 28 ones, which Redis 8 and Valkey refuse: no one spelling suits all. */
-static inline void end_element(struct listpack *lp, char *end) {
-    size_t size = (size_t)(end - lp->buf->ptr) - lp->buf->len;
-    size_t shift = 7 * (varint_size(size) - 1);
+/* Each of these returns the address after its element, which ends with its size, to be read backwards.
+ * Redis 7.0 wants a leading zero on a size of 14, 21 or 28 ones, which Redis 8 and Valkey refuse: no one
+ * spelling suits all. */
+static inline char *end_element(const char *start, char *end) {
+    size_t size = (size_t)(end - start), shift = LIKELY(size < 0x80) ? 0 : 7 * (varint_size(size) - 1);
     *end++ = (char)(size >> shift);
     while (shift) *end++ = (char)(size >> (shift -= 7) | 0x80);
-    lp->buf->len = (size_t)(end - lp->buf->ptr);
-    lp->count++;
+    return end;
 }
 
-static void add_number(struct listpack *lp, int64_t number) {
-    char *at = buf_reserve(lp->buf, ELEMENT_OVERHEAD_MAX);
+static ALWAYS_INLINE char *add_number(char *start, int64_t number) {
+    char *at = start;
     uint64_t magnitude = (uint64_t)(number < 0 ? ~number : number);
     if ((uint64_t)number < LISTPACK_STRING_6) {
         *at++ = (char)number;
@@ -34,13 +28,15 @@ static void add_number(struct listpack *lp, int64_t number) {
         memcpy(at, &number, sizeof number);
         at += steps == 3 ? 8 : 2 + steps;
     }
-    end_element(lp, at);
+    *at = (char)(at - start);
+    return at + 1;
 }
 
-static void add_word(struct listpack *lp, struct str word) {
-    struct packed_item item = packed_item_of(word);
-    if (!item.ptr) return add_number(lp, item.number);
-    char *at = buf_reserve(lp->buf, ELEMENT_OVERHEAD_MAX + word.len);
+static ALWAYS_INLINE char *add_word(char *start, const uint8_t **stored) {
+    struct packed_item word = node_read_item(stored);
+    if (word.ptr && word.len >= INT64_TEXT_MAX - 2) word = packed_canonical(word);
+    if (!word.ptr) return add_number(start, word.number);
+    char *at = start;
     if (word.len < 1 << 6) {
         *at++ = (char)(LISTPACK_STRING_6 | word.len);
     } else if (word.len < 1 << 12) {
@@ -51,23 +47,26 @@ static void add_word(struct listpack *lp, struct str word) {
         at = mempcpy(at, &(uint32_t){(uint32_t)word.len}, sizeof(uint32_t));
     }
     copy_bytes(at, word.ptr, word.len);
-    end_element(lp, at + word.len);
+    return end_element(start, at + word.len);
 }
 
-static void add_entry(struct listpack *lp, struct stream_entry *entry, struct stream_id first_id,
-                      bool may_share) {
-    char space[INT64_TEXT_MAX];
-    size_t before = lp->count, field_count = entry->word_count / 2;
-    bool shares = may_share && entry->names;
-    add_number(lp, (entry->deleted ? RDB_ENTRY_DELETED : 0) | (shares ? RDB_ENTRY_SHARES_NAMES : 0));
-    add_number(lp, (int64_t)(entry->id.ms - first_id.ms));
-    add_number(lp, (int64_t)(entry->id.seq - first_id.seq));
-    if (!shares) add_number(lp, (int64_t)field_count);
+/* Returns how many elements it added. */
+static size_t add_entry(struct buf *listpack, const struct stream_node *node, struct stream_entry entry,
+                        bool may_share) {
+    size_t field_count = entry.word_count / 2;
+    bool shares = may_share && entry.names;
+    size_t count = shares ? 3 + field_count : 4 + entry.word_count;
+    char *at = buf_reserve(listpack, node->block->used + (count + 1) * ELEMENT_OVERHEAD_MAX);
+    at = add_number(at, (entry.deleted ? RDB_ENTRY_DELETED : 0) | (shares ? RDB_ENTRY_SHARES_NAMES : 0));
+    at = add_number(at, (int64_t)(entry.id.ms - node->first_id.ms));
+    at = add_number(at, (int64_t)(entry.id.seq - node->first_id.seq));
+    if (!shares) at = add_number(at, (int64_t)field_count);
     for (size_t i = 0; i < field_count; i++) {
-        if (!shares) add_word(lp, entry_next_field(entry, space));
-        add_word(lp, entry_next_value(entry, space));
+        if (!shares) at = add_word(at, entry.names ? &entry.names : &entry.values);
+        at = add_word(at, &entry.values);
     }
-    add_number(lp, (int64_t)(lp->count - before));
+    listpack->len = (size_t)(add_number(at, (int64_t)count) - listpack->ptr);
+    return count + 1;
 }
 
 void rdb_put_raw_id(struct rdb_writer *writer, struct stream_id id) {
@@ -82,17 +81,15 @@ static void put_id(struct rdb_writer *writer, struct stream_id id) {
 
 void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *node, struct buf *scratch) {
     const struct node_block *block = node->block;
-    struct listpack lp = {scratch, 0};
+    size_t count = 4 + block->field_count;
     scratch->len = 0;
-    buf_reserve(scratch, block->listpack_bytes + 2 * ELEMENT_OVERHEAD_MAX);
-    scratch->len = LISTPACK_HEADER_LEN;
-    add_number(&lp, node->live);
-    add_number(&lp, block->count - node->live);
-    add_number(&lp, block->field_count);
+    char *at = buf_reserve(scratch, block->listpack_bytes + block->used + (count + 1) * ELEMENT_OVERHEAD_MAX);
+    at = add_number(at + LISTPACK_HEADER_LEN, node->live);
+    at = add_number(at, block->count - node->live);
+    at = add_number(at, block->field_count);
     const uint8_t *names = block->bytes;
-    char space[INT64_TEXT_MAX];
-    for (size_t i = 0; i < block->field_count; i++) add_word(&lp, node_read_word(&names, space));
-    add_number(&lp, 0);
+    for (size_t i = 0; i < block->field_count; i++) at = add_word(at, &names);
+    scratch->len = (size_t)(add_number(at, 0) - scratch->ptr);
     bool may_share = true;
     for (uint32_t i = 0; i < block->count; i++) {
         struct stream_entry entry;
@@ -100,10 +97,10 @@ void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *no
         /* A reader takes a node's names from its first entry. Trimming may have dropped the one that gave
          * them. */
         if (i == 0) may_share = entry.names;
-        add_entry(&lp, &entry, node->first_id, may_share);
+        count += add_entry(scratch, node, entry, may_share);
     }
     buf_append(scratch, (struct str){&(char){(char)LISTPACK_END}, 1});
-    uint64_t header = scratch->len | MIN(lp.count, (size_t)LISTPACK_COUNT_UNKNOWN) << 32;
+    uint64_t header = scratch->len | MIN(count, (size_t)LISTPACK_COUNT_UNKNOWN) << 32;
     memcpy(scratch->ptr, &header, LISTPACK_HEADER_LEN);
 
     rdb_put_length(writer, RDB_STREAM_ID_LEN);

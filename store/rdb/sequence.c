@@ -99,9 +99,9 @@ struct packed_item rdb_sequence_next_inner(struct rdb_sequence *sequence) {
     return item;
 }
 
-int64_t rdb_sequence_next_number(struct rdb_sequence *sequence) {
-    struct packed_item item = packed_canonical(rdb_sequence_next(sequence));
-    return rdb_check(sequence->in, !item.ptr, "a number is malformed") ? item.number : 0;
+int64_t rdb_number_of(struct rdb_input *in, struct packed_item item) {
+    item = packed_canonical(item);
+    return rdb_check(in, !item.ptr, "a number is malformed") ? item.number : 0;
 }
 
 static size_t count_by_walking(struct rdb_sequence copy) {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "core/base/varint.h"
+#include "store/types/packed.h"
 #include "store/types/stream/id.h"
 
 struct node_block {
@@ -119,13 +120,18 @@ static inline void node_read(const struct stream_node *node, uint32_t index, str
     entry->word_count = 2 * field_count;
 }
 
-/* A number is spelt out in `space`, which has INT64_TEXT_MAX bytes. */
-static inline struct str node_read_word(const uint8_t **at, char *space) {
+/* Only a number of more than 62 bits comes as text. */
+static ALWAYS_INLINE struct packed_item node_read_item(const uint8_t **at) {
     uint64_t head;
     const uint8_t *bytes = *at = varint_read(*at, &head);
-    if (head & 1) return (struct str){space, format_int64(space, (int64_t)((head >> 2) ^ -(head >> 1 & 1)))};
+    if (head & 1) return packed_int((int64_t)((head >> 2) ^ -(head >> 1 & 1)));
     *at += head >> 1;
-    return (struct str){(const char *)bytes, head >> 1};
+    return (struct packed_item){.ptr = (const char *)bytes, .len = head >> 1};
+}
+
+/* A number is spelt out in `space`, which has INT64_TEXT_MAX bytes. */
+static inline struct str node_read_word(const uint8_t **at, char *space) {
+    return packed_str_in(space, node_read_item(at));
 }
 
 /* Call these in turn, word_count / 2 times. */
