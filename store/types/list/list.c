@@ -403,11 +403,10 @@ size_t list_remove(struct list **list, enum list_end from, struct str text, size
 struct list *list_copy(const struct list *list) {
     if (is_packed(list)) return (struct list *)packed_copy((const struct packed *)list);
     const struct large_list *large = (const struct large_list *)list;
-    struct node_tree nodes = {0};
-    while (nodes.len < large->len) {
-        node_tree_insert(&nodes, nodes.len, node_copy(*place_of(large, nodes.len).node));
-    }
-    return (struct list *)large_of(nodes);
+    struct large_list copy = *large;
+    copy.middle = node_tree_copy(&large->middle, node_copy);
+    for (size_t end = 0; end < ARRAY_LEN(copy.ends); end++) copy.ends[end] = node_copy(large->ends[end]);
+    return mem_dup(&copy, sizeof copy);
 }
 
 struct packed **list_lend_nodes(struct large_list *large, size_t *count) {
@@ -441,10 +440,14 @@ size_t list_bytes(const struct list *list, size_t samples) {
 bool list_free_some(struct list *list) {
     if (!is_packed(list)) {
         struct large_list *large = as_large(list);
-        for (int i = 0; i < NODES_FREED_AT_ONCE && large->middle.len; i++) {
-            struct packed *node = node_tree_take(&large->middle, large->middle.len - 1);
-            if (node_blob(node)) i += NODES_PER_BLOB - 1;
-            node_free(node);
+        for (size_t work = 0; work < NODES_FREED_AT_ONCE && large->middle.len;) {
+            struct packed *nodes[NODE_TREE_FANOUT];
+            size_t count = node_tree_take_last(&large->middle, nodes);
+            for (size_t i = 0; i < count; i++) PREFETCH(nodes[i]);
+            for (size_t i = 0; i < count; i++) {
+                work += node_blob(nodes[i]) ? NODES_PER_BLOB : 1;
+                node_free(nodes[i]);
+            }
         }
         if (large->middle.len) return false;
         node_free(large->ends[LIST_HEAD]);

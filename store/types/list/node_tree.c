@@ -2,7 +2,7 @@
 
 #include "core/memory/memory.h"
 
-enum { FANOUT = 31 }; /* Makes a branch 512 bytes. */
+enum { FANOUT = NODE_TREE_FANOUT };
 
 union child {
     struct branch *branch;
@@ -195,6 +195,41 @@ struct packed *node_tree_take(struct node_tree *tree, size_t index) {
     tree->len -= len;
     lower_root(tree);
     return node;
+}
+
+static size_t take_last_below(struct branch *b, struct packed **nodes) {
+    if (b->height == 0) {
+        size_t count = list_under(b, nodes);
+        b->count = 0;
+        return count;
+    }
+    struct branch *last = b->children[b->count - 1].branch;
+    size_t count = take_last_below(last, nodes);
+    b->ends[b->count - 1] = start_of(b, b->count - 1) + len_of(last);
+    if (!last->count) mem_free(b->children[--b->count].branch);
+    return count;
+}
+
+size_t node_tree_take_last(struct node_tree *tree, struct packed **nodes) {
+    size_t count = take_last_below(tree->root, nodes);
+    tree->len = len_of(tree->root);
+    lower_root(tree);
+    return count;
+}
+
+static struct branch *copy_under(const struct branch *b, struct packed *(*copy)(const struct packed *node)) {
+    struct branch *own = mem_dup(b, sizeof *b);
+    for (size_t i = 0; i < b->count; i++)
+        if (b->height)
+            own->children[i].branch = copy_under(b->children[i].branch, copy);
+        else
+            own->children[i].node = copy(b->children[i].node);
+    return own;
+}
+
+struct node_tree node_tree_copy(const struct node_tree *tree,
+                                struct packed *(*copy)(const struct packed *node)) {
+    return (struct node_tree){tree->root ? copy_under(tree->root, copy) : NULL, tree->len};
 }
 
 /* The boundary is strictly inside. Returns the right part. */

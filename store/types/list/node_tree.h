@@ -4,6 +4,8 @@
 
 #include "store/types/packed.h"
 
+enum { NODE_TREE_FANOUT = 31 }; /* Makes a branch 512 bytes. */
+
 struct node_tree {
     struct branch *root;
     size_t len; /* In elements. */
@@ -17,6 +19,11 @@ void node_tree_recount(struct node_tree *tree, size_t index, ptrdiff_t change);
 void node_tree_insert(struct node_tree *tree, size_t boundary, struct packed *node);
 /* Takes out the node with this element. */
 struct packed *node_tree_take(struct node_tree *tree, size_t index);
+/* Takes out up to NODE_TREE_FANOUT nodes from the end of a tree that is not empty, and returns how many. */
+size_t node_tree_take_last(struct node_tree *tree, struct packed **nodes);
+/* A tree of the same shape, with what `copy` makes of each node. */
+struct node_tree node_tree_copy(const struct node_tree *tree,
+                                struct packed *(*copy)(const struct packed *node));
 /* Moves the nodes from `boundary` on into a new tree, in logarithmic time. */
 struct node_tree node_tree_split(struct node_tree *tree, size_t boundary);
 /* Returns how many nodes there are and, if given room, lists them in order. It touches none. */

@@ -261,6 +261,20 @@ void *id_tree_last(const struct id_tree *tree) {
     return id_tree_seek_back(tree, STREAM_ID_MAX, &(struct id_cursor){0});
 }
 
+void *id_tree_first_few(const struct id_tree *tree, size_t *count) {
+    const struct id_leaf *leaf = descend(tree, STREAM_ID_MIN, NULL);
+    *count = MIN(*count, (size_t)leaf_count(leaf));
+    return id_leaf_item(leaf, leaf->begin);
+}
+
+void id_tree_remove_first_few(struct id_tree *tree, size_t count) {
+    struct path path;
+    struct id_leaf *leaf = descend(tree, STREAM_ID_MIN, &path);
+    leaf->begin += (uint16_t)count;
+    tree->count -= count;
+    if (!leaf_count(leaf)) drop_leaf(tree, &path, leaf);
+}
+
 void id_tree_prefetch(const struct id_tree *tree, struct stream_id id) {
     const char *leaf = (const char *)descend(tree, id, NULL);
     size_t size = tree->height ? LEAF_BYTES : tree->count * tree->item_size;

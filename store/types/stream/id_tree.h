@@ -39,6 +39,10 @@ void *id_tree_seek(const struct id_tree *tree, struct stream_id id, struct id_cu
 void *id_tree_seek_back(const struct id_tree *tree, struct stream_id id, struct id_cursor *cursor);
 void *id_tree_first(const struct id_tree *tree);
 void *id_tree_last(const struct id_tree *tree);
+/* The first items of a tree that is not empty. It lowers *count to as many as lie side by side, and the
+ * second removes no more than those. */
+void *id_tree_first_few(const struct id_tree *tree, size_t *count);
+void id_tree_remove_first_few(struct id_tree *tree, size_t count);
 /* Starts loading the leaf in which `id` belongs. */
 void id_tree_prefetch(const struct id_tree *tree, struct stream_id id);
 /* Frees leaves, one for each unit that it takes from *budget. True once the tree is empty. */

@@ -49,10 +49,14 @@ void log_return_node(const struct stream_node *node) {
 }
 
 bool log_free_dropped(struct stream_log *log, int *budget) {
-    for (; log->dropped && *budget > 0; log->dropped--, --*budget) {
-        const struct stream_node *node = id_tree_first(&log->closed);
-        node_free(node);
-        id_tree_remove(&log->closed, node->first_id, NULL);
+    while (log->dropped && *budget > 0) {
+        size_t count = MIN(log->dropped, (size_t)*budget);
+        const struct stream_node *nodes = id_tree_first_few(&log->closed, &count);
+        for (size_t i = 0; i < count; i++) PREFETCH(nodes[i].block);
+        for (size_t i = 0; i < count; i++) node_free(&nodes[i]);
+        id_tree_remove_first_few(&log->closed, count);
+        log->dropped -= count;
+        *budget -= (int)count;
     }
     if (!log->dropped) log->floor = STREAM_ID_MIN;
     return !log->dropped;
