@@ -97,7 +97,7 @@ static void cmd_xclaim(struct call *c) {
     delivery_end(&delivery);
 }
 
-static bool prefetch_xclaim(struct lookahead *ahead) { return prefetch_pending(ahead, 5); }
+static bool prefetch_xclaim(struct lookahead *ahead) { return prefetch_owned(ahead, 5); }
 
 COMMAND(xclaim, .name = "xclaim", .handler = cmd_xclaim, .arity = -6,
         .flags = CMD_WRITE | CMD_READS_TOO | CMD_FAST, .acl = ACL_STREAM,
@@ -232,7 +232,7 @@ static void cmd_xnack(struct call *c) {
     reply_int(c, released);
 }
 
-static bool prefetch_xnack(struct lookahead *ahead) { return prefetch_pending(ahead, 6); }
+static bool prefetch_xnack(struct lookahead *ahead) { return prefetch_owned(ahead, 6); }
 
 COMMAND(xnack, .name = "xnack", .handler = cmd_xnack, .arity = -7, .flags = CMD_WRITE | CMD_FAST,
         .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_xnack,

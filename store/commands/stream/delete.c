@@ -41,7 +41,7 @@ static void cmd_xack(struct call *c) {
     reply_int(c, acknowledged);
 }
 
-static bool prefetch_xack(struct lookahead *ahead) { return prefetch_pending(ahead, 3); }
+static bool prefetch_xack(struct lookahead *ahead) { return prefetch_owned(ahead, 3); }
 
 COMMAND(xack, .name = "xack", .handler = cmd_xack, .arity = -4, .flags = CMD_WRITE | CMD_READS_TOO | CMD_FAST,
         .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .prefetch = prefetch_xack,

@@ -132,7 +132,21 @@ bool prefetch_pending(struct lookahead *ahead, int id_index) {
     struct stream_id id = group->pending.height ? hinted_id(ahead, id_index) : STREAM_ID_MIN;
     PREFETCH(group->consumers.root);
     id_tree_prefetch(&group->pending, id);
+    ahead->notes[1] = id.ms;
+    ahead->notes[2] = id.seq;
+    return false;
+}
 
+bool prefetch_owned(struct lookahead *ahead, int id_index) {
+    if (ahead->round < GROUP_ROUNDS) return prefetch_pending(ahead, id_index);
+    const struct group *group = (const struct group *)(uintptr_t)ahead->notes[0];
+    if (ahead->round == GROUP_ROUNDS) {
+        prefetch_pending(ahead, id_index);
+        return group->pending.height > 1; /* Smaller trees stay in the cache. */
+    }
+    struct stream_id id = {ahead->notes[1], ahead->notes[2]};
+    const struct pending *pending = id_tree_find(&group->pending, id);
+    if (pending && pending->owner) id_tree_prefetch(&pending->owner->pending, id);
     return false;
 }
 

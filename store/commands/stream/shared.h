@@ -75,5 +75,7 @@ void **sorted_records(struct call *c, const struct id_tree *names);
 bool prefetch_entry(struct lookahead *ahead, int id_index);
 /* The same for the group in argv[2], and a pending entry. */
 bool prefetch_pending(struct lookahead *ahead, int id_index);
+/* The same, for a command that also takes the entry from its consumer. */
+bool prefetch_owned(struct lookahead *ahead, int id_index);
 /* A hook for a subcommand whose group is in argv[3]. */
 bool prefetch_consumers(struct lookahead *ahead);
