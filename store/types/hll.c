@@ -154,19 +154,9 @@ static uint64_t estimate(const uint32_t histogram[HLL_RANKS]) {
     return count < 0x1p63 ? (uint64_t)count : INT64_MAX;
 }
 
-static void tally_few(uint32_t histogram[HLL_RANKS], const struct hll_registers *registers) {
-    static _Alignas(32) const uint8_t zeros[HLL_STRETCH];
-    uint32_t ranked = 0;
-    for (const uint8_t *at = registers->ranks; at < registers->ranks + HLL_REGISTERS; at += HLL_STRETCH)
-        for (uint64_t set = hll_differing_ranks(at, zeros); set; set &= set - 1, ranked++)
-            histogram[at[__builtin_ctzll(set)]]++;
-    histogram[0] = HLL_REGISTERS - ranked;
-}
-
-uint64_t hll_count_registers(const struct hll_registers *registers, size_t merged_len) {
-    enum { FEW_LEN_MAX = 400 }; /* bench/run: PFCOUNT of two. */
+uint64_t hll_count_registers(const struct hll_registers *registers) {
     uint32_t histogram[HLL_RANKS] = {0};
-    (merged_len <= FEW_LEN_MAX ? tally_few : hll_tally_registers)(histogram, registers);
+    hll_tally_registers(histogram, registers);
     return estimate(histogram);
 }
 
@@ -174,7 +164,7 @@ bool hll_count(struct str sketch, uint64_t *count) {
     if (hll_is_dense(sketch)) {
         struct hll_registers registers = {0};
         hll_merge_into(&registers, sketch);
-        *count = hll_count_registers(&registers, sketch.len);
+        *count = hll_count_registers(&registers);
         return true;
     }
     uint32_t histogram[HLL_RANKS] = {0};

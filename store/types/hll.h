@@ -25,7 +25,7 @@ struct hll_sample {
 
 /* One byte a register, for merging. All zeros is the empty set. */
 struct hll_registers {
-    _Alignas(32) uint8_t ranks[HLL_REGISTERS];
+    _Alignas(CACHE_LINE) uint8_t ranks[HLL_REGISTERS];
 };
 
 /* A sketch being changed. A dense one changes in place; a sparse one needs hll_room_for() bytes. */
@@ -58,8 +58,7 @@ void hll_raise_to(struct hll *hll, const struct hll_registers *registers);
 /* Both are false if the sketch is damaged. The second ignores the cached count. */
 bool hll_merge_into(struct hll_registers *registers, struct str sketch);
 bool hll_count(struct str sketch, uint64_t *count);
-/* `merged_len` is the length of the sketches that went into them. */
-uint64_t hll_count_registers(const struct hll_registers *registers, size_t merged_len);
+uint64_t hll_count_registers(const struct hll_registers *registers);
 
 /* False if it is stale. */
 bool hll_cached_count(struct str sketch, uint64_t *count);

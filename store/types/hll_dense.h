@@ -7,7 +7,8 @@
 bool hll_dense_add(uint8_t *packed, struct hll_sample sample);
 void hll_dense_merge_into(struct hll_registers *registers, const uint8_t *packed);
 void hll_dense_pack(uint8_t *packed, const struct hll_registers *registers);
-/* Adds to the histogram how many registers have each rank. */
+/* Adds to the histogram how many registers have each rank, except that one may count as two of the next
+ * rank, and so on. The estimate needs only the zeros and the sum of 2^-rank. */
 void hll_tally_registers(uint32_t histogram[HLL_RANKS], const struct hll_registers *registers);
 
 enum { HLL_STRETCH = 64 };

@@ -147,7 +147,8 @@ static ALWAYS_INLINE bool decode(struct str codes, struct hll_registers *registe
         size_t last = first + meaning.extra_ranked;
         if (last >= HLL_REGISTERS) return false;
         if (histogram) histogram[meaning.rank] += meaning.registers;
-        for (size_t i = first; registers && i <= last; i++)
+        if (registers) registers->ranks[first] = MAX(registers->ranks[first], meaning.rank);
+        for (size_t i = first + 1; registers && UNLIKELY(i <= last); i++)
             registers->ranks[i] = MAX(registers->ranks[i], meaning.rank);
         first += meaning.registers;
     }

@@ -17,8 +17,7 @@ static void assert_holds(const struct hll *hll, const struct hll_registers *mode
     assert_true(hll_merge_into(&decoded, hll_str(hll)));
     assert_memory_equal(&decoded, model, sizeof decoded);
     assert_true(hll_count(hll_str(hll), &count));
-    assert_int_equal(count, hll_count_registers(model, 0));
-    assert_int_equal(count, hll_count_registers(model, HLL_DENSE_LEN));
+    assert_int_equal(count, hll_count_registers(model));
 }
 
 /* A narrow spread crowds the registers, so that runs split and join. */
@@ -49,13 +48,28 @@ static void both_forms_hold_the_highest_ranks(void **state) {
         assert_true(hll_merge_into(&other_model, hll_str(&hll)));
         hll_raise_to(&other, &other_model);
         assert_holds(&other, &other_model);
-
-        uint32_t histogram[HLL_RANKS] = {0}, expected[HLL_RANKS] = {0};
-        for (size_t i = 0; i < HLL_REGISTERS; i++) expected[model.ranks[i]]++;
-        hll_tally_registers(histogram, &model);
-        assert_memory_equal(histogram, expected, sizeof expected);
         free(hll.bytes);
         free(other.bytes);
+    }
+}
+
+static void a_tally_has_the_zeros_and_the_sum_of_its_registers(void **state) {
+    (void)state;
+    for (int round = 0; round < 200; round++) {
+        struct hll_registers registers;
+        uint64_t lowest = random_below(2) * random_below(HLL_RANKS),
+                 spread = 1 + random_below(HLL_RANKS - lowest);
+        uint32_t histogram[HLL_RANKS] = {0}, zeros = 0;
+        unsigned __int128 expected = 0, sum = 0;
+        for (size_t i = 0; i < HLL_REGISTERS; i++) {
+            registers.ranks[i] = (uint8_t)(lowest + random_below(spread));
+            zeros += !registers.ranks[i];
+            expected += 1ULL << (HLL_RANKS - 1 - registers.ranks[i]);
+        }
+        hll_tally_registers(histogram, &registers);
+        for (int rank = 0; rank < HLL_RANKS; rank++) sum = 2 * sum + histogram[rank];
+        assert_int_equal(histogram[0], zeros);
+        assert_true(sum == expected);
     }
 }
 
@@ -101,6 +115,7 @@ static void damage_is_reported_or_harmless(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(both_forms_hold_the_highest_ranks),
+                                       cmocka_unit_test(a_tally_has_the_zeros_and_the_sum_of_its_registers),
                                        cmocka_unit_test(estimates_stay_within_five_standard_errors),
                                        cmocka_unit_test(damage_is_reported_or_harmless)};
     return cmocka_run_group_tests(tests, seed_tests, NULL);

@@ -37,7 +37,6 @@ COMMAND(pfadd, .name = "pfadd", .handler = cmd_pfadd, .arity = -2,
 struct sketch_union {
     struct hll_registers registers;
     struct str first; /* As sketch_find() gives it. */
-    size_t len;
     bool any_dense;
 };
 
@@ -49,7 +48,6 @@ static bool merge_arguments(struct call *c, struct sketch_union *merged) {
         if (!sketch_find(&key, &sketch)) return false;
         if (!sketch.ptr) continue;
         if (i == 1) merged->first = sketch;
-        merged->len += sketch.len;
         merged->any_dense |= hll_is_dense(sketch);
         if (!hll_merge_into(&merged->registers, sketch)) {
             reply_error(c, ERR_DAMAGED_SKETCH);
@@ -61,8 +59,7 @@ static bool merge_arguments(struct call *c, struct sketch_union *merged) {
 
 static NOINLINE void count_union(struct call *c) {
     struct sketch_union merged = {0};
-    if (merge_arguments(c, &merged))
-        reply_int(c, (int64_t)hll_count_registers(&merged.registers, merged.len));
+    if (merge_arguments(c, &merged)) reply_int(c, (int64_t)hll_count_registers(&merged.registers));
 }
 
 static void cmd_pfcount(struct call *c) {

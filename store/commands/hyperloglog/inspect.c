@@ -76,7 +76,7 @@ static bool sketch_agrees(const struct hll *hll, const struct hll_registers *exp
     struct hll_registers decoded = {0};
     uint64_t count;
     return hll_merge_into(&decoded, hll_str(hll)) && memcmp(&decoded, expected, sizeof decoded) == 0 &&
-           hll_count(hll_str(hll), &count) && count == hll_count_registers(expected, hll->len) &&
+           hll_count(hll_str(hll), &count) && count == hll_count_registers(expected) &&
            fabs((double)count - (double)elements) <= 3 + tolerance * (double)elements;
 }
 
