@@ -55,6 +55,32 @@ struct dict_item dict_find(const struct dict *dict, struct str key, uint64_t has
     return find_slot(dict, key, hash, &probe, &item) ? item : (struct dict_item){.ref = REF_NONE};
 }
 
+/* Whether a key is there is a coin toss, so no branch asks (bench/run commands: SINTERCARD). */
+uint32_t dict_contains_batch(const struct dict *dict, const struct str *keys, const uint64_t *hashes,
+                             size_t count) {
+    if (!dict_count(dict)) return 0;
+    uint32_t likely_refs[32], likely = 0, elsewhere = 0, found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct table_group *group = table_home_group(&dict->table, hashes[i]);
+        uint32_t matches = table_group_matches(group, table_tag(hashes[i]));
+        likely_refs[i] = group->refs[__builtin_ctz(matches | 1U << (TABLE_GROUP_SLOTS - 1))];
+        likely |= (uint32_t)(matches != 0) << i;
+        elsewhere |= (uint32_t)((group->passed | (matches & (matches - 1))) != 0) << i;
+        PREFETCH(group + (group->passed != 0));
+    }
+    for (uint32_t left = likely; left; left &= left - 1)
+        PREFETCH(pool_slot(&dict->pool, likely_refs[__builtin_ctz(left)]));
+    for (; likely; likely &= likely - 1) {
+        int i = __builtin_ctz(likely);
+        found |= (uint32_t)str_equal(dict_at(dict, likely_refs[i]).key, keys[i]) << i;
+    }
+    for (elsewhere &= ~found; elsewhere; elsewhere &= elsewhere - 1) {
+        int i = __builtin_ctz(elsewhere);
+        found |= (uint32_t)(dict_find(dict, keys[i], hashes[i]).ref != REF_NONE) << i;
+    }
+    return found;
+}
+
 static inline uint32_t new_record(struct dict *dict, size_t size) {
     uint32_t ref = pool_alloc(&dict->pool, size);
     if (UNLIKELY(dict->observer)) dict->observer->added(dict->observer, ref);

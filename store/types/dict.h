@@ -29,6 +29,10 @@ void dict_init(struct dict *dict);
 void dict_init_copy(struct dict *dict, const struct dict *source);
 struct dict_item dict_at(const struct dict *dict, uint32_t ref);
 struct dict_item dict_find(const struct dict *dict, struct str key, uint64_t hash);
+/* Bit i is set if keys[i] is there, for at most 32. It follows table_prefetch(), and overlaps the other
+ * misses. */
+uint32_t dict_contains_batch(const struct dict *dict, const struct str *keys, const uint64_t *hashes,
+                             size_t count);
 /* Finds or adds the item, with room for a value of this length, which the caller then writes. A
  * change of length loses the old value and may change the reference. `key` is not in the dict's memory. */
 struct dict_item dict_put(struct dict *dict, struct str key, uint64_t hash, size_t value_len, bool *added);

@@ -15,6 +15,7 @@ HASH_COMMAND(hlen, .handler = cmd_hlen, .arity = 2, .flags = CMD_READONLY | CMD_
 static ALWAYS_INLINE void reply_all(struct call *c, bool names, bool values) {
     struct open_hash h;
     if (!open_hash(c, &h)) return;
+    if (values) reply_expect_dict(c, hash_dict(h.hash), (1 + names) * hash_count(h.hash));
     bool count_known = !has_expired(c, hash_next_deadline(h.hash));
     if (count_known) (names && values ? reply_map : reply_array)(c, hash_count(h.hash));
 

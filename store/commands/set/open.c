@@ -2,8 +2,6 @@
 
 #include "store/commands/shared/names_ahead.h"
 
-enum { FRAMING_BYTES = 7 }; /* Of a short bulk string. */
-
 void save_set(struct open_set *s) {
     if (s->entry)
         entry_set_value(s->entry, s->set);
@@ -30,9 +28,7 @@ void reply_each_member(struct call *c, const struct set *set) {
 }
 
 void reply_members(struct call *c, const struct set *set) {
-    /* Growing by doubling would copy the reply, and fault in twice its pages (bench/run: SMEMBERS, large). */
-    size_t likely = set_dict(set) ? set_dict(set)->pool.bytes + set_count(set) * FRAMING_BYTES : 0;
-    if (likely && likely < output_reply_max(c->out) / 2) output_reserve(c->out, likely);
+    reply_expect_dict(c, set_dict(set), set_count(set));
     reply_set(c, set_count(set));
     reply_each_member(c, set);
 }

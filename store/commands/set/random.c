@@ -94,11 +94,12 @@ static bool suits_rebuilding(const struct set *set, size_t count) {
 /* Draws the members that stay, and makes a new set of them (bench/run: SPOP of nearly all). */
 static void pop_most(struct call *c, struct open_set *s, const struct picker *picker, size_t count) {
     size_t kept_count = picker->population.size - count;
+    reply_expect_dict(c, set_dict(s->set), count);
     const uint32_t *kept = sample_distinct(c, &picker->population, kept_count);
     if (!announce_picks(c, picker, sample_complement(c, &picker->population, kept, kept_count), count))
         return;
     struct set *old = s->set;
-    s->set = set_new(SET_HASHTABLE);
+    s->set = set_new_large(kept_count);
     for (size_t i = 0; i < kept_count; i++) {
         struct packed_item member = set_at(old, kept[i]);
         set_add_batch(&s->set, &member, 1, true);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/memory/memory.h"
+
 static int by_size(const void *a, const void *b) {
     size_t first = set_count(*(const struct set *const *)a),
            second = set_count(*(const struct set *const *)b);
@@ -44,7 +46,24 @@ size_t set_sieve_read(struct set_sieve *sieve, struct packed_item items[SET_BATC
     return 0;
 }
 
+/* Counting first spares a large result its rehashing (bench/run commands: SDIFFSTORE). */
+static void add_sifted_at_once(struct set **set, struct set_sieve *sieve) {
+    struct packed_item *items =
+        mem_realloc_buffer(NULL, (set_count(sieve->source.set) + SET_BATCH) * sizeof *items);
+    size_t total = 0;
+    for (size_t count; (count = set_sieve_read(sieve, items + total));) total += count;
+    if (set_must_be_large(total)) {
+        if (*set) set_free(*set);
+        *set = set_new_large(total);
+    }
+    for (size_t done = 0; done < total; done += SET_BATCH)
+        set_add_batch(set, items + done, MIN(total - done, (size_t)SET_BATCH), true);
+    mem_free_buffer(items);
+}
+
+/* The set is empty. */
 static void add_sifted(struct set **set, struct set_sieve *sieve) {
+    if (set_must_be_large(set_count(sieve->source.set))) return add_sifted_at_once(set, sieve);
     struct packed_item items[SET_BATCH];
     for (size_t count; (count = set_sieve_read(sieve, items));) set_add_batch(set, items, count, true);
 }
@@ -90,7 +109,13 @@ struct set *set_difference(const struct set **sets, size_t count) {
 }
 
 struct set *set_union(const struct set **sets, size_t count) {
-    struct set *result = NULL;
-    for (size_t i = 0; i < count; i++) set_add_all(&result, sets[i]);
+    const struct set *largest = sets[0];
+    for (size_t i = 1; i < count; i++)
+        if (set_count(sets[i]) > set_count(largest)) largest = sets[i];
+    /* A dict is copied by whole pages. A small result keeps the order of the arguments. */
+    const struct set *copied = set_dict(largest) && set_must_be_large(set_count(largest)) ? largest : NULL;
+    struct set *result = copied ? set_copy(copied) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!copied || sets[i] != copied) set_add_all(&result, sets[i]);
     return result;
 }

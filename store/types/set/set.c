@@ -49,6 +49,16 @@ struct set *set_new(enum set_encoding encoding) {
     return (struct set *)large;
 }
 
+struct set *set_new_large(size_t count) {
+    struct set *set = set_new(SET_HASHTABLE);
+    table_reserve(&as_dict(set)->table, count);
+    return set;
+}
+
+bool set_must_be_large(size_t count) {
+    return count > MAX(MAX(most_ints(), most_packed()), (size_t)PACKED_TABLE_COUNT_MAX);
+}
+
 static struct set *copy_as_large(const struct set *set) {
     struct set *copy = set_new(SET_HASHTABLE);
     struct set_iter iter;
@@ -297,13 +307,18 @@ struct probes {
     char digits[SET_BATCH][INT64_TEXT_MAX];
 };
 
-static void start_probes(struct probes *probes, const struct dict *dict, const struct packed_item *items,
-                         size_t count) {
+static void hash_probes(struct probes *probes, const struct dict *dict, const struct packed_item *items,
+                        size_t count) {
     for (size_t i = 0; i < count; i++) {
         probes->members[i] = packed_str_in(probes->digits[i], items[i]);
         probes->hashes[i] = hash_bytes(probes->members[i]);
         table_prefetch(&dict->table, probes->hashes[i]);
     }
+}
+
+static void start_probes(struct probes *probes, const struct dict *dict, const struct packed_item *items,
+                         size_t count) {
+    hash_probes(probes, dict, items, count);
     for (size_t i = 0; count > 1 && i < count; i++) dict_prefetch_item(dict, probes->hashes[i]);
 }
 
@@ -338,11 +353,8 @@ uint32_t set_contains_batch(const struct set *set, const struct packed_item *ite
         return found;
     }
     struct probes probes;
-    start_probes(&probes, as_dict(set), items, count);
-    for (size_t i = 0; i < count; i++)
-        found |= (uint32_t)(dict_find(as_dict(set), probes.members[i], probes.hashes[i]).ref != REF_NONE)
-                 << i;
-    return found;
+    hash_probes(&probes, as_dict(set), items, count);
+    return dict_contains_batch(as_dict(set), probes.members, probes.hashes, count);
 }
 
 size_t set_add_batch(struct set **set, const struct packed_item *items, size_t count, bool all_new) {
@@ -350,6 +362,11 @@ size_t set_add_batch(struct set **set, const struct packed_item *items, size_t c
     for (; count && !set_dict(*set); count--) added += small_add(set, *items++, all_new);
     if (!count) return added;
     struct probes probes;
+    if (all_new) {
+        hash_probes(&probes, as_dict(*set), items, count);
+        for (size_t i = 0; i < count; i++) dict_add(as_dict(*set), probes.members[i], probes.hashes[i], 0);
+        return added + count;
+    }
     start_probes(&probes, as_dict(*set), items, count);
     for (size_t i = 0; i < count; i++) added += large_add(*set, probes.members[i], probes.hashes[i]);
     return added;

@@ -17,6 +17,10 @@ enum set_encoding { SET_INTSET, SET_LISTPACK, SET_HASHTABLE };
 enum { SET_BATCH = 32 };
 
 struct set *set_new(enum set_encoding encoding);
+/* An empty dict, sized for so many members. */
+struct set *set_new_large(size_t count);
+/* Whether a set of so many is a dict, whatever they are. */
+bool set_must_be_large(size_t count);
 /* A small set in one step, from at least one canonical item and none twice. NULL if it would not be small,
  * or if they are all integers, out of order and `may_be_ints`. */
 struct set *set_of_distinct(const struct packed_item *items, size_t count, bool may_be_ints);
