@@ -1,6 +1,8 @@
 """Turns rows into cases, and times them."""
+import contextlib
 import time
 from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 
 from harness import Case, Load, Peer, Sample, Server, Trial
 from harness.machine import Failure
@@ -13,6 +15,8 @@ SHARE_OF_ROUND = 0.2
 WORK_PER_SECOND = 40_000_000  # More than any server does.
 REQUEST_WORK = 25
 COUNT_MIN = 2000  # Where a request costs less than its row says.
+REPEATING_SHARE = 4  # A run of few requests is repeated, for at most so many times the case's own time.
+STEADY_REQUESTS = 1000
 COPIES_MIN = 13  # Of a large value, for a row that uses one up with each request.
 PIPELINE_MAX, CONNECTIONS_MAX = 48, 20
 IN_COPY = "SELECT 1"
@@ -30,13 +34,23 @@ class EveryLayout(Peer):
         return role is Role.ONE_SHARD
 
 
+def is_working(server: Server) -> bool:
+    states = []
+    for stat in Path(f"/proc/{server.pid}/task").glob("*/stat"):
+        with contextlib.suppress(OSError):
+            states.append(stat.read_text().rpartition(")")[2].split()[0])
+    return "R" in states
+
+
 def cpu_once_idle(server: Server) -> float:
-    """Servers free memory after they reply, and that belongs to the command that caused it."""
+    """Servers free memory after they reply, and that belongs to the command that caused it. The clock alone cannot
+    tell: a running thread's time is added only at the kernel's tick."""
     window_s, now = 0.002, server.cpu_seconds()
     while True:
         time.sleep(window_s)
+        working = is_working(server)
         before, now = now, server.cpu_seconds()
-        if now - before < window_s / 10:
+        if not working and now - before < window_s / 10:
             return now
 
 
@@ -60,25 +74,33 @@ class Timed(Case):
     def measure(self, trial: Trial) -> Sample:
         server, seconds = trial.server, trial.seconds * SHARE_OF_ROUND
         count = int(seconds * WORK_PER_SECOND / (self.work + REQUEST_WORK))
-        self.prepare(server)
-        if "RESTORE" in self.load.request:
-            return self.measure_restore(server, count // 10 + 1)
+        run = self.run_restore if "RESTORE" in self.load.request else self.run
+        requests, spent_s, give_up = 0, 0.0, time.monotonic() + seconds * REPEATING_SHARE
+        while not requests or (requests < STEADY_REQUESTS and spent_s < seconds / 4 and time.monotonic() < give_up):
+            self.prepare(server)
+            more, more_s = run(trial, count, seconds)
+            requests, spent_s = requests + more, spent_s + more_s
+        return Sample(requests / spent_s)
+
+    def run(self, trial: Trial, count: int, seconds: float) -> tuple[int, float]:
+        """Returns the requests and the CPU seconds."""
+        server = trial.server
         load = replace(self.load, count=min(self.load.count, max(count, COUNT_MIN)), limit_s=seconds)
         with server.load(load, seed=trial.seed) as running, trial.profiled():
             before = cpu_once_idle(server)
-            requests = running.run().requests
-            return Sample(requests / (cpu_once_idle(server) - before))
+            return running.run().requests, cpu_once_idle(server) - before
 
-    def measure_restore(self, server: Server, count: int) -> Sample:
+    def run_restore(self, trial: Trial, count: int, _seconds: float) -> tuple[int, float]:
         """The load generator sends only text."""
+        server = trial.server
         payload = server.command("DUMP", str(self.load.request).split()[1])
-        commands = [["RESTORE", f"restored/{i}", 0, payload] for i in range(count)]
-        with Client(("127.0.0.1", server.port)) as client:
+        commands = [["RESTORE", f"restored/{i}", 0, payload] for i in range(count // 10 + 1)]
+        with Client(("127.0.0.1", server.port)) as client, trial.profiled():
             client(*IN_COPY.split())
             before = cpu_once_idle(server)
             if (replies := set(client.pipeline(commands))) != {"OK"}:
                 raise Failure(f"RESTORE: {replies}")
-            return Sample(count / (cpu_once_idle(server) - before))
+            return len(commands), cpu_once_idle(server) - before
 
 
 def copying(family: Family, row: Row, size: Size, copy: Size) -> Data:
