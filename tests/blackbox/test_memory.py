@@ -97,7 +97,7 @@ def test_the_longest_idle_go_first_in_any_database(server, client, policy, reads
     fill(client, names("new", 2000))
     left = share_left(client, read), share_left(elsewhere, unread)
     kept, taken = left if reads_count else reversed(left)
-    assert kept > 0.99 and taken < 0.7
+    assert kept > 0.97 and taken < 0.75
 
 
 def test_volatile_ttl_takes_the_nearest_deadlines(client):

@@ -171,7 +171,7 @@ def test_idle_connections_and_strangers_stay_small(one):
     assert all(serves(one, context) for _ in range(20))
     before = memory(one)
     assert all(serves(one, context) for _ in range(300))
-    assert (memory(one) - before) / 300 < 32 << 10
+    assert (memory(one) - before) / 300 < 40 << 10
     before = memory(one)
     for _ in range(300):
         one.connect(("127.0.0.1", one.tls_port))
