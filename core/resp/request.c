@@ -103,6 +103,7 @@ static NOINLINE enum request_status parse_inline(struct request_parser *parser, 
     *parser = (struct request_parser){0};
     struct str line = {input.ptr, (size_t)(newline - input.ptr)};
     request->len = line.len + 1;
+    request->is_inline = true;
     if (line.len && newline[-1] == '\r') line.len--;
     if (words_split(line, arena, &request->argv, &request->argc)) return REQUEST_COMPLETE;
     return broken(request, "unbalanced quotes in request");

@@ -27,6 +27,7 @@ enum request_source {
 struct request {
     struct str *argv; /* Made in the arena. They point into the input, or for inline commands the arena. */
     int argc;         /* 0 for an empty line or array, which gets no reply. */
+    bool is_inline;
     size_t len;
     const char *error; /* What follows "Protocol error: ". */
 };
@@ -65,7 +66,7 @@ static ALWAYS_INLINE bool request_parse_short(struct str input, struct arena *ar
         at += len + 2;
     }
     arena_take(arena, count * sizeof *argv);
-    *request = (struct request){argv, (int)count, (size_t)(at - input.ptr)};
+    *request = (struct request){.argv = argv, .argc = (int)count, .len = (size_t)(at - input.ptr)};
     return true;
 }
 

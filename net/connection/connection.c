@@ -198,7 +198,7 @@ static void admit_commands(struct connection *c, struct batch *batch) {
             break;
         }
         if (UNLIKELY(request.len >= LARGE_ARGUMENT_BYTES)) note_large_arguments(c, &request);
-        if (LIKELY(request.argc)) verdict = batch_admit(batch, &admission, request.argv, request.argc);
+        if (LIKELY(request.argc)) verdict = batch_admit(batch, &admission, &request);
         if (UNLIKELY(verdict == NOT_YET || verdict == ONLY_ALONE)) break;
         unread.ptr += request.len;
         unread.len -= request.len;

@@ -15,6 +15,9 @@ static bool accept_timeout(struct call *c, long double ms, int64_t *timeout_us) 
 }
 
 bool arg_timeout_seconds(struct call *c, int index, int64_t *timeout_us) {
+    int64_t whole_seconds;
+    if (parse_int64(c->argv[index], &whole_seconds))
+        return accept_timeout(c, (long double)whole_seconds * 1000, timeout_us);
     long double seconds;
     if (!parse_long_double(c->argv[index], &seconds)) {
         reply_error(c, "ERR timeout is not a float or out of range");

@@ -67,11 +67,11 @@ static struct step step_of(struct caller *caller, const struct command *command)
 
 /* Inlined, the model's bits would be put together again for every command. */
 NOINLINE void admission_begin(struct admission *admission, struct caller *caller) {
-    *admission =
-        (struct admission){.model = step_of(caller, NULL),
-                           .needs_care = caller->transaction.open || caller->reply_mode != REPLY_ON ||
-                                         caller->rules || caller->tracks_flipped,
-                           .needs_checks = !caller->unrestricted || routes.enabled};
+    *admission = (struct admission){.model = step_of(caller, NULL),
+                                    .needs_care = (caller->transaction.open && routes.enabled) ||
+                                                  caller->reply_mode != REPLY_ON || caller->rules ||
+                                                  caller->tracks_flipped,
+                                    .needs_checks = !caller->unrestricted || routes.enabled};
 }
 
 static struct step *add_step(struct batch *batch, struct caller *caller, const struct command *command) {
@@ -157,13 +157,17 @@ static bool is_queued(const struct step *step) {
     return step->caller->transaction.open && !(step->command->flags & CMD_NOT_QUEUED);
 }
 
+void admit_to_queue(struct batch *batch, struct step *step) {
+    transaction_queue(&step->caller->transaction, step);
+    output_raw(front_call(batch, step).out, STR("+QUEUED\r\n"));
+    lane_add_result(&batch->front, 0, false);
+}
+
 static enum verdict place(struct batch *batch, struct step *step) {
     const struct command *command = step->command;
     struct caller *caller = step->caller;
     if (is_queued(step)) {
-        transaction_queue(&caller->transaction, step);
-        output_raw(front_call(batch, step).out, STR("+QUEUED\r\n"));
-        lane_add_result(&batch->front, 0, false);
+        admit_to_queue(batch, step);
         return ADMITTED;
     }
     if (command->flags & CMD_CHANGES_USER && !step_opens_share(batch)) return NOT_YET;

@@ -30,6 +30,8 @@ struct step {
     uint8_t resp;
     uint8_t form : 2;
     bool muted : 1, no_touch : 1, replays : 1, tracks : 1;
+    bool is_framed : 1; /* Its arguments still lie in the RESP that they came in, unless it is nested. */
+    bool untimed : 1;   /* A split step that is not in the sample. */
 };
 
 /* What a step needs in hand beyond its own keys, and what it owns until the batch ends. */
@@ -144,9 +146,10 @@ struct batch {
     VEC(struct part *) parts;
     struct filter_entries filtered;
     struct bundle *bundles;
-    struct lane **lanes;           /* By shard, made on first use. */
-    struct lane front;             /* For what is answered on admission. */
-    bool for_owners;               /* It is so much work that no guest should take a part. */
+    struct lane **lanes; /* By shard, made on first use. */
+    struct lane front;   /* For what is answered on admission. */
+    bool for_owners;     /* It is so much work that no guest should take a part. */
+    bool has_split_steps;
     bool inside_fence;             /* A cluster node has seen, since it opened, that it may write. */
     uint64_t secret;               /* Each step's luck follows from it. */
     struct output passing_journal; /* With the passing records too, if there are any. */
@@ -163,6 +166,10 @@ struct batch {
 
 static inline int split_key_count(const struct step *step) {
     return (step->argc - 1) / step->command->keys[0].step;
+}
+
+static inline bool step_has_pieces(const struct step *step) {
+    return step->form == STEP_SPLIT && step->argc > 1 + step->command->keys[0].step;
 }
 
 static inline int step_result_count(const struct step *step) {

@@ -199,7 +199,7 @@ static void finish(struct task *task) {
     batch->mark = 0;
     batch->stream_offset = 0;
     if (batch->passing_journal.len) output_reset(&batch->passing_journal);
-    batch->for_owners = batch->inside_fence = false;
+    batch->for_owners = batch->has_split_steps = batch->inside_fence = false;
     arena_reset(&batch->arena);
     if (batch->routes.capacity > KEPT_OPS_MAX) VEC_FREE(&batch->routes);
     if (desk->listed_keys.capacity > KEPT_OPS_MAX) VEC_FREE(&desk->listed_keys);

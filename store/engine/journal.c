@@ -24,6 +24,14 @@ void journal_record(struct lane *lane, int db_index, const struct str *argv, siz
     *VEC_PUSH(&lane->records) = (struct journal_record){lane->journal.len, db_index};
 }
 
+void journal_record_framed(struct lane *lane, int db_index, const struct str *argv, size_t argc) {
+    size_t len = (size_t)(argv[argc - 1].ptr - argv[0].ptr) + argv[argc - 1].len + 2;
+    char *at = output_reserve(&lane->journal, 2 * (size_t)RESP_HEADER_MAX + len);
+    at = resp_put_header(resp_put_header(at, '*', argc), '$', argv[0].len);
+    output_commit(&lane->journal, mempcpy(at, argv[0].ptr, len));
+    *VEC_PUSH(&lane->records) = (struct journal_record){lane->journal.len, db_index};
+}
+
 void journal_record_passing(struct lane *lane, int db_index, const struct str *argv, size_t argc) {
     if (!journal_readers.history) return;
     journal_record(lane, db_index, argv, argc);
@@ -46,8 +54,26 @@ static uint32_t records_start(const struct lane *lane, size_t result) {
     return result ? lane->results.items[result - 1].records_end : 0;
 }
 
+static ALWAYS_INLINE void merge_record(struct merger *m, struct lane *lane) {
+    const struct journal_record *record = &lane->records.items[lane->next_record];
+    size_t start = lane->next_record++ ? record[-1].end : 0;
+    if (UNLIKELY(record->is_passing) && m->skips_passing) return;
+    if (UNLIKELY(record->db_index != m->db_index)) select_db(m, record->db_index);
+    output_raw(m->out, (struct str){lane->journal.bytes + start, record->end - start});
+}
+
+/* Most steps have one result, with one record or none. */
+static ALWAYS_INLINE bool merge_plain_step(struct merger *m, const struct step *step, struct lane *lane) {
+    size_t records = lane->results.items[lane->next_result].records_end - lane->next_record;
+    if (UNLIKELY(step->form != STEP_WHOLE || records > 1)) return false;
+    lane->next_result++;
+    if (records) merge_record(m, lane);
+    return true;
+}
+
 /* A step's records go in as one transaction, so that no reader ever holds a part of them. */
-static void merge_step(struct merger *m, const struct step *step, struct lane *const *route, int count) {
+static NOINLINE void merge_step(struct merger *m, const struct step *step, struct lane *const *route,
+                                int count) {
     size_t records = 0;
     bool split_changed = false;
     for (int i = 0; i < count; i++) {
@@ -66,13 +92,7 @@ static void merge_step(struct merger *m, const struct step *step, struct lane *c
 
     for (int i = 0; records && i < count; i++) {
         struct lane *lane = route[i];
-        for (; lane->next_record < records_start(lane, lane->next_result); lane->next_record++) {
-            const struct journal_record *record = &lane->records.items[lane->next_record];
-            if (UNLIKELY(record->is_passing) && m->skips_passing) continue;
-            size_t start = lane->next_record ? record[-1].end : 0;
-            select_db(m, record->db_index);
-            output_raw(m->out, (struct str){lane->journal.bytes + start, record->end - start});
-        }
+        while (lane->next_record < records_start(lane, lane->next_result)) merge_record(m, lane);
     }
     if (split_changed) {
         select_db(m, step->db_index);
@@ -89,7 +109,8 @@ static void merge_batch(struct batch *batch, struct output *out, bool skips_pass
         for (; step < batch->steps.items + share->end_step; step++) {
             int count = step_result_count(step);
             size_t len_before = merger.out->len;
-            if (step->form != STEP_ANSWERED) merge_step(&merger, step, route, count);
+            if (step->form != STEP_ANSWERED && !merge_plain_step(&merger, step, *route))
+                merge_step(&merger, step, route, count);
             route += count;
             /* What a read finds expired would be expired after a replay too, so it is no write of its
              * caller's. */

@@ -27,6 +27,8 @@ void journal_set_log_reader(journal_log_reader *reader);
 void journal_set_history_reader(journal_history_reader *reader);
 
 void journal_record(struct lane *lane, int db_index, const struct str *argv, size_t argc);
+/* The same, for arguments that lie one after another as RESP. */
+void journal_record_framed(struct lane *lane, int db_index, const struct str *argv, size_t argc);
 /* What replicas must see but no log needs. */
 void journal_record_passing(struct lane *lane, int db_index, const struct str *argv, size_t argc);
 /* Joins the lanes' records in the order of the batch's steps. */

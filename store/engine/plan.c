@@ -2,6 +2,7 @@
 #include "store/blocking/filter.h"
 #include "store/engine/desk.h"
 #include "store/keyspace/watch.h"
+#include "store/observe/timing.h"
 
 /* A meeting goes on through this many single-shard steps, in case another joint one follows: running them
  * in it costs less than a second meeting. */
@@ -139,9 +140,12 @@ static NOINLINE void plan_general(struct planner *p, struct step *step) {
     for (int shard = 0; p->everything && p->joint && shard < shard_count; shard++) invite(p, shard);
 
     step->form = STEP_WHOLE;
-    for (size_t i = 0; i < count; i++) add_op(p, keys[i]);
+    bool runs_on_key = count && !step->bundle; /* Its first, which it then need not hash again. */
+    for (size_t i = runs_on_key; i < count; i++) add_op(p, keys[i]);
     struct lane *lane = lane_for(p, first_shard);
-    *VEC_PUSH(&lane->ops) = (struct op){.step = step, .arg = -1, .action = ACTION_RUN};
+    struct op *run = VEC_PUSH(&lane->ops);
+    *run = runs_on_key ? keys[0] : (struct op){.step = step, .arg = -1};
+    run->action = ACTION_RUN;
     *VEC_PUSH(&p->batch->routes) = lane;
 }
 
@@ -164,6 +168,8 @@ static ALWAYS_INLINE void plan_step(struct planner *p, struct step *step) {
         }
     } else if (command->span == SPAN_SPLIT && can_split(p, step)) {
         step->form = STEP_SPLIT;
+        step->untimed = timing_passes_over(p->batch, step);
+        p->batch->has_split_steps = true;
         for (int arg = 1; arg < step->argc; arg += command->keys[0].step)
             add_op(p, key_op(step, step->db_index, hash_bytes(step->argv[arg]), arg, ACTION_RUN_KEY));
         return;

@@ -37,7 +37,7 @@ static void run_split_whole(struct call *c) {
     if (command->join == JOIN_OK) reply_ok(c);
 }
 
-static ALWAYS_INLINE void invoke(struct call *c) {
+static ALWAYS_INLINE void invoke(struct call *c, bool is_framed) {
     const struct command *command = c->command;
     c->changed = c->restated = false;
     if (LIKELY(command->handler))
@@ -45,7 +45,7 @@ static ALWAYS_INLINE void invoke(struct call *c) {
     else
         run_split_whole(c);
     if (journal_is_on() && c->changed && !c->restated)
-        journal_record(c->lane, c->db_index, c->argv, (size_t)c->argc);
+        (is_framed ? journal_record_framed : journal_record)(c->lane, c->db_index, c->argv, (size_t)c->argc);
     if (UNLIKELY(c->tracks)) tracking_note_command(c);
 }
 
@@ -56,7 +56,7 @@ static void count_failure(struct call *c) {
 
 void call_invoke(struct call *c) {
     c->failed = false;
-    invoke(c);
+    invoke(c, false);
     count_failure(c);
 }
 
@@ -109,7 +109,7 @@ static ALWAYS_INLINE void run_op(struct call *c, const struct op *op) {
     if (UNLIKELY(mem_is_tight()) && op->action == ACTION_RUN && !budget_make_room(c)) {
         reply_error(c, ERR_OUT_OF_MEMORY); /* Memory ran out after admission, as it can within a pipeline. */
     } else if (op->action == ACTION_RUN) {
-        invoke(c);
+        invoke(c, op->step->is_framed);
     } else if (UNLIKELY(op->action == ACTION_SURVEY)) {
         op->step->bundle->surveys[c->shard->index] = c->command->survey(c);
         arena_reset(c->scratch);
@@ -126,7 +126,7 @@ static ALWAYS_INLINE void run_op(struct call *c, const struct op *op) {
 /* Whether other lanes may spend time on the same step. */
 static ALWAYS_INLINE bool is_piece_of_step(const struct op *op) {
     if (LIKELY(op->action == ACTION_RUN)) return op->arg < 0 && op->step->command->survey;
-    return op->action == ACTION_SURVEY || op->step->argc > 1 + op->step->command->keys[0].step;
+    return op->action == ACTION_SURVEY || step_has_pieces(op->step);
 }
 
 /* Relaxed: the watchdog only tells the log. */
@@ -150,7 +150,8 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
         if (op->action == ACTION_NONE) continue;
         bool is_piece = is_piece_of_step(op);
         struct command_stats *counts = &stats->by_command[op->step->command->id];
-        bool timed = is_piece || timing_is_due(counts, watch.pulse);
+        bool timed =
+            UNLIKELY(is_piece) ? !op->step->untimed || !watch.pulse : timing_is_due(counts, watch.pulse);
         if (UNLIKELY(timed) && watch_lags) timing_lap_untimed(c, &watch);
         show_running(stats, op->step->command);
         struct hotkeys_probe probe = charges_keys ? hotkeys_probe(c) : (struct hotkeys_probe){0};

@@ -17,7 +17,7 @@ struct index_slot {
     struct folded name;
     const struct command *command;
     uint32_t len;
-    bool folding_is_exact;
+    bool folding_is_exact, is_top_level;
 };
 
 static VEC(struct command *) commands;
@@ -74,8 +74,9 @@ static NOINLINE const struct command *search_for_command(struct str name) {
 const struct command *command_find(struct str name) {
     struct folded folded = fold(name);
     const struct index_slot *slot = &name_index[home_of(folded)];
-    return LIKELY(has_name(slot, folded, name.len) && slot->folding_is_exact) ? slot->command
-                                                                              : search_for_command(name);
+    return LIKELY(has_name(slot, folded, name.len) && slot->folding_is_exact && slot->is_top_level)
+               ? slot->command
+               : search_for_command(name);
 }
 
 const struct command *command_find_sub(const struct command *container, struct str name) {
@@ -98,9 +99,11 @@ static void add_to_index(const struct command *command) {
     ASSERT(!find_by_full_name(name));
     size_t at = home_of(fold(name));
     while (name_index[at].command) at = (at + 1) % INDEX_SIZE;
-    bool letters_only = strspn(name.ptr, "abcdefghijklmnopqrstuvwxyz") == name.len;
-    name_index[at] =
-        (struct index_slot){fold(name), command, (uint32_t)name.len, letters_only && name.len <= 16};
+    /* A backslash folds to the bar too, but only command_find_sub() takes such a name, and it puts the bar
+     * in. */
+    bool letters_only = strspn(name.ptr, "abcdefghijklmnopqrstuvwxyz|") == name.len;
+    name_index[at] = (struct index_slot){fold(name), command, (uint32_t)name.len,
+                                         letters_only && name.len <= 16, !command->parent};
 }
 
 static int by_name(const void *a, const void *b) {
@@ -122,7 +125,7 @@ static void derive_fields(struct command *command) {
     command->heeded_rules =
         command->flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_DENYOOM) ? ~0U : ~RULES_FOR_WRITES;
     command->is_ordinary = command->span != SPAN_CALLER && command->span != SPAN_ALONE && !command->admit &&
-                           !(command->flags & (CMD_BLOCKING | CMD_PROTECTED));
+                           !(command->flags & (CMD_BLOCKING | CMD_PROTECTED | CMD_NO_MULTI | CMD_NOT_QUEUED));
     command->looks_into_value = command->prefetch || !(command->acl & (ACL_STRING | ACL_KEYSPACE));
 }
 

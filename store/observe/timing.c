@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/hash.h"
 #include "core/config/setting.h"
 #include "store/engine/desk.h"
 #include "store/engine/rules.h"
@@ -14,6 +15,7 @@ enum {
     UNTIMED_CALLS_MIN = 32,
     UNTIMED_CALLS_SPREAD = 64, /* Lest the samples fall in step with a client's pattern. */
     UNTIMED_SHARE = 16,        /* A rare command's samples lag its calls by at most one part in this. */
+    UNTIMED_ARGS_MAX = 64,     /* A longer step might be slow though none of its keys is. */
     SLOW_NOTES_MIN = 4096,
     CALLS_PER_RATE = 4096,
 };
@@ -105,14 +107,27 @@ void timing_lap(struct call *c, struct stopwatch *watch) {
     stats->rate_taken_at_ticks = watch->read_at;
 }
 
-void timing_lap_untimed(struct call *c, struct stopwatch *watch) {
-    int64_t ns = lap_ns(c->stats, watch);
-    if (UNLIKELY(ns >= slow_ns)) record(c, ns);
+static void add_piece(struct call *c, int64_t ns) {
+    size_t step = (size_t)(c->step - c->lane->batch->steps.items);
+    *VEC_PUSH(&c->lane->pieces) = (struct timed_piece){step, ns};
 }
 
-void timing_lap_piece(struct call *c, struct stopwatch *watch) {
-    size_t step = (size_t)(c->step - c->lane->batch->steps.items);
-    *VEC_PUSH(&c->lane->pieces) = (struct timed_piece){step, lap_ns(c->stats, watch)};
+void timing_lap_untimed(struct call *c, struct stopwatch *watch) {
+    int64_t ns = lap_ns(c->stats, watch);
+    if (LIKELY(ns < slow_ns)) return;
+    if (!c->nested && step_has_pieces(c->step))
+        add_piece(c, ns);
+    else
+        record(c, ns);
+}
+
+void timing_lap_piece(struct call *c, struct stopwatch *watch) { add_piece(c, lap_ns(c->stats, watch)); }
+
+bool timing_passes_over(const struct batch *batch, const struct step *step) {
+    const struct command_stats *counts = &batch->desk->stats->by_command[step->command->id];
+    bool was_quick = counts->next_timed_call > counter_get(&counts->timed_calls);
+    return watchdog_pulse() && was_quick && step->argc <= UNTIMED_ARGS_MAX &&
+           random_derive(batch->secret, (uintptr_t)step->argv) % UNTIMED_CALLS_MIN;
 }
 
 static struct lane *lane_at(struct batch *batch, size_t index) {
@@ -130,14 +145,15 @@ static void count_split_steps(struct batch *batch) {
         VEC_EACH (piece, &lane->pieces) sums_ns[piece->step] += MAX(piece->ns, 1);
         lane->pieces.count = 0;
     }
-    if (!sums_ns) return;
+    if (!sums_ns && !batch->has_split_steps) return;
     struct call c = {.lane = &batch->front, .stats = batch->desk->stats};
     for (size_t i = 0; i < batch->steps.count; i++) {
-        if (!sums_ns[i]) continue;
+        int64_t ns = sums_ns ? sums_ns[i] : 0;
         c.step = &batch->steps.items[i];
+        if (!ns && !step_has_pieces(c.step)) continue;
         c.command = c.step->command;
         counter_add(&c.stats->by_command[c.command->id].calls, 1);
-        record(&c, sums_ns[i]);
+        if (ns) record(&c, ns);
     }
 }
 

@@ -19,6 +19,9 @@ static ALWAYS_INLINE bool timing_is_due(const struct command_stats *counts, unsi
     return counter_get(&counts->calls) >= counts->next_timed_call || !pulse;
 }
 
+/* For a split step, whose lanes must agree. */
+bool timing_passes_over(const struct batch *batch, const struct step *step);
+
 /* Each of these reads the clock, and accounts for the time since `watch` was last read. The call has been
  * counted. */
 
