@@ -227,6 +227,7 @@ sources += files(
   'script/to_reply.c',
   'script/usage.c',
   'script/vm.c',
+  'script/wording.c',
   'search/catalog.c',
   'search/index/document.c',
   'search/index/lexicon.c',

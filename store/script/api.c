@@ -8,6 +8,7 @@
 #include "store/script/nested.h"
 #include "store/script/run.h"
 #include "store/script/sha1.h"
+#include "store/script/wording.h"
 
 #define ERR_REPLY_ARGUMENTS "ERR wrong number or type of arguments"
 
@@ -52,7 +53,7 @@ static int api_sha1hex(lua_State *L) {
 
 static int api_log(lua_State *L) {
     int argc = lua_gettop(L);
-    if (argc < 2) return raise_error(L, "ERR redis.log() requires two arguments or more.");
+    if (argc < 2) return raise_api_error(L, "ERR redis.log() requires two arguments or more.");
     if (!lua_isnumber(L, 1)) return raise_error(L, "ERR First argument must be a number (log level).");
     int64_t level = truncate_number(lua_tonumber(L, 1));
     if (level < LOG_LEVEL_DEBUG || level > LOG_LEVEL_WARNING) return raise_error(L, "ERR Invalid log level.");
@@ -69,7 +70,7 @@ static int api_log(lua_State *L) {
 }
 
 static int api_setresp(lua_State *L) {
-    if (lua_gettop(L) != 1) return raise_error(L, "ERR redis.setresp() requires one argument.");
+    if (lua_gettop(L) != 1) return raise_api_error(L, "ERR redis.setresp() requires one argument.");
     int64_t resp = truncate_number(lua_tonumber(L, 1));
     if (resp != 2 && resp != 3) return raise_error(L, "ERR RESP version must be 2 or 3.");
     run_in_progress(L)->step.resp = (uint8_t)resp;
@@ -79,7 +80,7 @@ static int api_setresp(lua_State *L) {
 enum { REPL_NONE, REPL_AOF, REPL_REPLICA, REPL_ALL };
 
 static int api_set_repl(lua_State *L) {
-    if (lua_gettop(L) != 1) return raise_error(L, "ERR redis.set_repl() requires one argument.");
+    if (lua_gettop(L) != 1) return raise_api_error(L, "ERR redis.set_repl() requires one argument.");
     int64_t targets = truncate_number(lua_tonumber(L, 1));
     if (targets & ~(int64_t)REPL_ALL)
         return raise_error(
@@ -153,8 +154,9 @@ void api_add_for_eval(lua_State *L) {
 }
 
 void api_publish(lua_State *L) {
+    wording_push_valkey_api(L);
     freeze(L);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -3, "redis");
-    lua_setfield(L, -2, "server");
+    lua_setfield(L, -3, "server");
+    freeze(L);
+    lua_setfield(L, -2, "redis");
 }

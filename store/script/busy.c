@@ -80,7 +80,7 @@ static void on_hook(lua_State *L, lua_Debug *frame) {
     alarm_stop();
     watch.stopped = watch.stopped || must_stop();
     set_hook(watch.stopped ? 1 : STANDING_HOOK_COUNT);
-    if (watch.stopped) raise_error(L, watch.run ? ERR_SCRIPT_KILLED : "ERR FUNCTION LOAD timeout");
+    if (watch.stopped) raise_error(L, watch.run ? busy_kill_error(watch.run) : "ERR FUNCTION LOAD timeout");
     alarm_start(on_alarm);
 }
 

@@ -4,7 +4,10 @@
 
 #include "store/script/run.h"
 
-#define ERR_SCRIPT_KILLED "ERR Script killed by user with SCRIPT KILL..."
+static inline const char *busy_kill_error(const struct run *run) {
+    return run->routine->is_valkeys ? "ERR Script killed by user with FUNCTION KILL."
+                                    : "ERR Script killed by user with SCRIPT KILL...";
+}
 
 /* For the thread that runs it. */
 void busy_watch_run(const struct run *run);

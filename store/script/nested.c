@@ -10,6 +10,7 @@
 #include "store/observe/unknown.h"
 #include "store/script/busy.h"
 #include "store/script/from_reply.h"
+#include "store/script/wording.h"
 
 enum { ARGS_KEPT_MAX = 1024 };
 
@@ -116,7 +117,7 @@ static const char *find_objection(struct run *run) {
     if (routes.enabled && !routes_allow(run)) return refusal.ptr;
     if (run->wrote || !(command->flags & CMD_WRITE)) return NULL;
     if (!nested_rules_allow(run, command->flags, &refusal)) return refusal.ptr;
-    return busy_note_first_write(run) ? NULL : ERR_SCRIPT_KILLED;
+    return busy_note_first_write(run) ? NULL : busy_kill_error(run);
 }
 
 static void execute(struct run *run) {
@@ -142,7 +143,7 @@ static void execute(struct run *run) {
 static NOINLINE void push_refusal(lua_State *L, const struct run *run, const char *error) {
     if (run->step.command) counter_add(&run->call.stats->by_command[run->step.command->id].rejected, 1);
     stats_count_error((struct str){error, strcspn(error, " ")});
-    push_counted_error(L, str_of(error));
+    push_counted_error(L, str_of(error == refusal.ptr ? error : wording_for_caller(L, error)));
 }
 
 /* Pushes the reply, and returns whether it is not an error. */
@@ -150,7 +151,7 @@ static bool call_command(lua_State *L) {
     struct run *run = run_in_progress(L);
     const char *error = read_command(L, &run->step);
     if (UNLIKELY(error)) {
-        push_error(L, error);
+        push_error(L, wording_for_caller(L, error));
         return false;
     }
     error = find_objection(run);
@@ -174,10 +175,10 @@ int nested_pcall(lua_State *L) {
 int nested_is_permitted(lua_State *L) {
     struct step step = run_in_progress(L)->step;
     const char *error = read_command(L, &step);
-    if (error) return raise_error(L, error);
-    if (!step.command) return raise_error(L, "ERR Invalid command passed to redis.acl_check_cmd()");
+    if (error) return raise_api_error(L, error);
+    if (!step.command) return raise_api_error(L, "ERR Invalid command passed to redis.acl_check_cmd()");
     if (!command_arity_fits(step.command, step.argc))
-        return raise_error(L, "ERR Wrong number of args for redis.acl_check_cmd()");
+        return raise_api_error(L, "ERR Wrong number of args for redis.acl_check_cmd()");
     lua_pushboolean(L, !caller_is_restricted(step.caller) ||
                            !user_judge(step.caller->user, step.command, step.argv, step.argc).reason);
     return 1;

@@ -8,6 +8,7 @@
 #include "store/script/dialect.h"
 #include "store/script/directory.h"
 #include "store/script/frozen.h"
+#include "store/script/wording.h"
 
 #define LOADING_GLOBALS "loading globals" /* In the registry. */
 #define GIVEN_TO "given to redis.register_function"
@@ -41,7 +42,7 @@ struct str text_folded_in(struct arena *arena, struct str text) {
 }
 
 static void require(lua_State *L, bool holds, const char *error) {
-    if (!holds) raise_error(L, error);
+    if (!holds) raise_api_error(L, error);
 }
 
 static unsigned read_flags(lua_State *L, int table) {
@@ -112,6 +113,7 @@ static int register_function(lua_State *L) {
     lua_pushvalue(L, request.callback);
     function.routine = (struct routine){loading.vm, luaL_ref(L, LUA_REGISTRYINDEX), request.flags,
                                         .is_function = true, .name = text_kept_in(&library->texts, name)};
+    function.routine.is_valkeys = wording_is_valkeys(L);
     function.routine.usage = script_usage_new(function.routine.name, true);
     *VEC_PUSH(&library->functions) = function;
     return 0;

@@ -23,6 +23,7 @@ struct routine {
     int ref; /* In the registry. */
     unsigned flags;
     bool is_function;
+    bool is_valkeys; /* A function that was registered through `server`. See wording.h. */
     struct str name;
     struct script_usage *usage;
 };

@@ -133,7 +133,16 @@ def test_a_busy_function_is_shown_and_killed(impatient):
     assert running["command"] == [b"FCALL", b"spin", b"0", b"a"] and running["duration_ms"] >= 30
     assert fails_with(other("SCRIPT", "KILL"), "You can only call FUNCTION KILL")
     assert other("FUNCTION", "KILL") == "OK"
-    assert fails_with(runner.read(), "killed")
+    assert fails_with(runner.read(), "killed by user with SCRIPT KILL")
+
+
+@pytest.mark.gyre_only
+def test_a_function_that_uses_valkeys_name_is_killed_in_its_words(impatient):
+    library = LIBRARY.format("spin", FOREVER).replace("redis.", "server.")
+    assert impatient.connect()("FUNCTION", "LOAD", library) == b"spin"
+    runner, other = start_busy(impatient, "FCALL", "spin", 0)
+    assert other("FUNCTION", "KILL") == "OK"
+    assert fails_with(runner.read(), "killed by user with FUNCTION KILL")
 
 
 def test_a_script_that_wrote_ends_only_with_the_server_and_leaves_nothing(launch):
