@@ -142,17 +142,22 @@ struct key_to_load {
     struct str body;
     int64_t deadline_ms;
     int type;
+    enum feed_ground ground;
 };
 
 static void load_key(struct call *c) {
     const struct key_to_load *item = CONTAINER_OF(c->argv, struct key_to_load, argv);
     struct key key = call_key(c, 1);
     struct buf why = {0};
-    if (db_find_raw(key.db, key.name, key.hash)) buf_printf(&why, "it appears twice");
+    if (item->ground != FEED_OVER_DATA && db_find_raw(key.db, key.name, key.hash))
+        buf_printf(&why, "it appears twice");
     if (why.len || !rdb_store(&key, item->type, item->body, item->deadline_ms, &why))
         reply_errorf(c, "key '%.*s': %s", STR_FMT(str_head(key.name, ERR_QUOTE_MAX)), why.ptr);
-    else
+    else if (LIKELY(item->ground == FEED_INTO_EMPTY))
         search_note_loaded(&key);
+    else
+        effect_changed(&key, EVENT_GENERIC, NULL);
+    c->restated = true;
     buf_free(&why);
 }
 
@@ -187,11 +192,13 @@ static void reserve_on_every_shard(struct feed *feed, struct str place, const st
 
 static void add_function(struct feed *feed, struct str place, struct str source) {
     const struct command *container = command_find(STR("function"));
-    struct str *argv = arena_alloc(arena_of(feed), 3 * sizeof *argv);
+    int argc = feed->file->ground == FEED_OVER_DATA ? 4 : 3;
+    struct str *argv = arena_alloc(arena_of(feed), (size_t)argc * sizeof *argv);
     argv[0] = place;
     argv[1] = STR("LOAD");
-    argv[2] = source;
-    add(feed, (struct parcel_item){command_find_sub(container, argv[1]), argv, 3}, 0);
+    argv[2] = STR("REPLACE");
+    argv[argc - 1] = source;
+    add(feed, (struct parcel_item){command_find_sub(container, argv[1]), argv, argc}, 0);
 }
 
 /* They share a shipment, so they run in order. */
@@ -212,7 +219,8 @@ static void add_rdb_item(struct feed *feed, struct str place, const struct rdb_i
                          struct position *position) {
     if (LIKELY(item->kind == RDB_ITEM_KEY)) {
         struct key_to_load *key = arena_alloc(arena_of(feed), sizeof *key);
-        *key = (struct key_to_load){{place, item->name}, item->body, item->deadline_ms, item->type};
+        *key = (struct key_to_load){
+            {place, item->name}, item->body, item->deadline_ms, item->type, feed->file->ground};
         add(feed, (struct parcel_item){&load_key_command, key->argv, 2}, item->db_index);
     }
     if (item->kind == RDB_ITEM_SIZE) reserve_on_every_shard(feed, place, item);

@@ -6,12 +6,16 @@
 
 struct call;
 
+/* What a snapshot's keys and libraries find. Only the last lets them replace others of the same names. */
+enum feed_ground { FEED_INTO_EMPTY, FEED_BESIDE_DATA, FEED_OVER_DATA };
+
 struct mapped_file {
     char *path;
     struct str bytes;
     /* Only for a snapshot that is still arriving: waits until it has this length, or will have no more. What
      * has been loaded of it is discarded. */
     void (*grow)(struct mapped_file *file, size_t wanted_len);
+    enum feed_ground ground;
 };
 
 /* Ends the process if it cannot. */

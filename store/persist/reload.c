@@ -11,10 +11,15 @@ static void begin(void *context) {
 
 static void end(void *position) { loading_end(position); }
 
+static bool keeps_data(const struct reload *reload) {
+    return reload->file && reload->file->ground != FEED_INTO_EMPTY;
+}
+
+/* False if what is in memory cannot stay. */
 static bool load_file(struct reload *reload) {
     struct position stated = {0};
     feed_expect(reload->file->bytes.len);
-    if (!feed_rdb(reload->file, &stated, &reload->error)) return false;
+    if (!feed_rdb(reload->file, &stated, &reload->error) && !keeps_data(reload)) return false;
     reload->position.db_index = stated.db_index;
     int error = loading_keep_data();
     if (error) buf_printf(&reload->error, "Cannot start a new log: %s", strerrordesc_np(error));
@@ -22,7 +27,7 @@ static bool load_file(struct reload *reload) {
 }
 
 static void replace_data(struct reload *reload) {
-    feed_clear();
+    if (!keeps_data(reload)) feed_clear();
     if (reload->file) {
         if (load_file(reload)) return;
         log_warning("%s. Going back to the data on disk.", reload->error.ptr);

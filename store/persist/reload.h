@@ -8,7 +8,8 @@
 
 struct reload {
     /* A snapshot, and the position that it is at; or NULL for the server's own files. If it cannot be loaded,
-     * or cannot become the log's base, the own files are loaded again: they are untouched until then. */
+     * or cannot become the log's base, the own files are loaded again: they are untouched until then.
+     * One that joins the data drops nothing, and what it added before a failure stays. */
     struct mapped_file *file;
     struct position position;
     const atomic_bool *unwanted; /* Optional: looked at in the alone step in which it would begin. */

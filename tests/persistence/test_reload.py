@@ -3,8 +3,8 @@ import concurrent.futures
 
 import pytest
 
-from persistence.servers import LOG, await_jobs
-from support.resp import Error
+from persistence.servers import LOG, Keeper, await_jobs
+from support.resp import NIL_ARRAY, Error
 from support.server import Gyre
 
 LIBRARY = "#!lua name=lib\nredis.register_function('one', function() return 1 end)"
@@ -36,7 +36,7 @@ def test_nosave_goes_back_to_the_snapshot_and_a_refusal_changes_nothing():
     with Gyre() as server:
         client = server.control
         client("SET", "k", "saved")
-        for argv in ["LOADAOF"], ["RELOAD", "NOSAVE"], ["RELOAD", "MERGE"]:
+        for argv in ["LOADAOF"], ["RELOAD", "NOSAVE"], ["RELOAD", "SOON"]:
             assert isinstance(client("DEBUG", *argv), Error)
         replies = client.pipeline([("SAVE",), ("SET", "k", "later"), ("DEBUG", "RELOAD", "NOSAVE"), ("GET", "k")])
         assert replies == ["OK", "OK", "OK", b"saved"]
@@ -44,3 +44,22 @@ def test_nosave_goes_back_to_the_snapshot_and_a_refusal_changes_nothing():
         snapshot.write_bytes(snapshot.read_bytes().replace(b"saved", b"wrong"))
         assert "Error trying to load the RDB dump" in client("DEBUG", "RELOAD", "NOSAVE")
         assert client("GET", "k") == b"saved"
+
+
+def test_a_snapshot_joins_the_data_and_replaces_only_when_asked():
+    with Keeper(*LOG) as server:
+        client, watcher = server.control, server.connect()
+        await_jobs(server)
+        client.pipeline([("FUNCTION", "LOAD", LIBRARY), ("MSET", "both", "saved", "gone", "saved"), ("SAVE",),
+                         ("DEL", "both", "gone"), ("RPUSH", "both", "later"), ("SET", "new", "later")])
+        assert "Error trying to load the RDB dump" in client("DEBUG", "RELOAD", "NOSAVE", "NOFLUSH")
+        assert client("LRANGE", "both", 0, -1) == [b"later"]
+        watcher("WATCH", "both")
+        assert client("DEBUG", "RELOAD", "NOSAVE", "NOFLUSH", "MERGE") == "OK"
+        assert watcher.pipeline([("MULTI",), ("EXEC",)]) == ["OK", NIL_ARRAY]
+        merged = [b"saved", b"saved", b"later"]
+        assert client("MGET", "both", "gone", "new") == merged
+        server.crash()
+        server.start()
+        assert server.control("MGET", "both", "gone", "new") == merged
+        assert server.control("FCALL", "one", 0) == 1

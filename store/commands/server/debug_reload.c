@@ -32,9 +32,18 @@ static void tidy_up(struct errand *errand, const atomic_bool *cancel) {
 
 /* Each of these two leaves `why` empty if the load can begin. */
 static void prepare_snapshot(const struct step *step, struct buf *why) {
-    for (int i = 2; i < step->argc; i++)
-        if (!STR_IS(step->argv[i], "NOSAVE")) return buf_printf(why, "ERR DEBUG RELOAD only supports NOSAVE");
-    int error = step->argc == 2 ? steward_save_now() : 0;
+    bool saves = true, flushes = true, merges = false;
+    for (int i = 2; i < step->argc; i++) {
+        if (STR_IS(step->argv[i], "NOSAVE"))
+            saves = false;
+        else if (STR_IS(step->argv[i], "NOFLUSH"))
+            flushes = false;
+        else if (STR_IS(step->argv[i], "MERGE"))
+            merges = true;
+        else
+            return buf_printf(why, "ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options.");
+    }
+    int error = saves ? steward_save_now() : 0;
     if (error) return buf_printf(why, "ERR the snapshot failed: %s", strerrordesc_np(error));
 
     const char *path = setting_dbfilename.text.ptr;
@@ -45,6 +54,7 @@ static void prepare_snapshot(const struct step *step, struct buf *why) {
 
     struct buf fault = {0};
     if (feed_verify_rdb(&attempt.snapshot, &fault)) {
+        attempt.snapshot.ground = flushes ? FEED_INTO_EMPTY : merges ? FEED_OVER_DATA : FEED_BESIDE_DATA;
         attempt.reload.file = &attempt.snapshot;
         return;
     }
@@ -112,5 +122,6 @@ static enum verdict admit_loadaof(struct batch *batch, struct step *step) {
     COMMAND(debug_##id, .name = "debug|" #id, .handler = reply_outcome, .admit = admit_##id,                 \
             .arity = (count), .span = SPAN_ALONE, .flags = DEBUG_FLAGS | CMD_NO_MULTI,                       \
             .docs = {"server", "1.0.0", "O(N) in the data", syntax, text})
-RELOAD_COMMAND(reload, -2, "[NOSAVE]", "Write a snapshot, drop all the data and load the snapshot.");
+RELOAD_COMMAND(reload, -2, "[MERGE] [NOFLUSH] [NOSAVE]",
+               "Write a snapshot, drop all the data and load the snapshot.");
 RELOAD_COMMAND(loadaof, 2, "", "Drop all the data and load the log.");
