@@ -32,6 +32,9 @@ enum {
 /* One file of the log. A mark goes with each stage that its bytes pass. */
 struct segment {
     int fd;
+    /* The kernel reports a lost write once to each open file, so a sync in flight could hide it from a flush.
+     */
+    int flush_fd;
     struct buf pending, writing; /* A frame each, but for those that a flush has sealed. */
     size_t pending_sealed, writing_done;
     uint64_t written_len, syncing_len, synced_len;
@@ -104,6 +107,7 @@ static void release_replies(void) {
 static void free_if_finished(struct segment *segment) {
     if (!segment->retired || segment->write_busy || segment->sync_busy) return;
     close(segment->fd);
+    close(segment->flush_fd);
     buf_free(&segment->pending);
     buf_free(&segment->writing);
     mem_free(segment);
@@ -280,11 +284,13 @@ void log_hurry(uint64_t mark) {
     pthread_mutex_unlock(&state.lock);
 }
 
-void log_switch_to(int fd, uint64_t len, bool follows) {
+void log_switch_to(int fd, int flush_fd, uint64_t len, bool follows) {
     pthread_mutex_lock(&state.lock);
     struct segment *old = state.current;
     state.switch_mark = state.appended_mark;
-    state.current = mem_dup(&(struct segment){.fd = fd, .written_len = len, .synced_len = len}, sizeof *old);
+    state.current =
+        mem_dup(&(struct segment){.fd = fd, .flush_fd = flush_fd, .written_len = len, .synced_len = len},
+                sizeof *old);
     if (follows && old) {
         ASSERT(!state.previous);
         state.previous = old;
@@ -329,7 +335,7 @@ static int flush_segment(struct segment *segment) {
         error = file_write_at(segment->fd, buf_str(&segment->pending),
                               segment->written_len + segment->writing.len);
     if (error) return error;
-    error = file_do(FILE_SYNC, segment->fd);
+    error = file_do(FILE_SYNC, segment->flush_fd);
     if (error) note_failed_sync(segment, error);
     return error;
 }

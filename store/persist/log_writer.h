@@ -4,10 +4,10 @@
 
 #include "core/loop/loop.h"
 
-/* In an alone step: the journal goes to the end of this file from now on, which is `len` long and synced.
- * If it `follows`, the files before it still count. Otherwise they are given up, and the log is whole only
- * once log_base_is_durable(). */
-void log_switch_to(int fd, uint64_t len, bool follows);
+/* In an alone step: the journal goes to the end of this file from now on, which is open twice, `len` long and
+ * synced. If it `follows`, the files before it still count. Otherwise they are given up, and the log is whole
+ * only once log_base_is_durable(). */
+void log_switch_to(int fd, int flush_fd, uint64_t len, bool follows);
 /* A snapshot taken at the latest switch is on disk, and in the manifest. */
 void log_base_is_durable(void);
 /* In an alone step: adds a line that starts with "#". */

@@ -20,7 +20,7 @@ static struct counter closed_files_size, base_size;
 
 struct attempt {
     const atomic_bool *cancel;
-    int directory_fd, increment_fd;
+    int directory_fd, increment_fd, flush_fd;
     uint64_t increment_len;
     bool follows; /* The log so far is whole, and stays in force until the new base is. */
     bool marked;
@@ -36,8 +36,8 @@ struct str rewrite_log_id(void) {
 static void switch_log(struct attempt *attempt, const char *id) {
     memcpy(log_id, id, sizeof log_id);
     counter_set(&closed_files_size, attempt->follows ? (int64_t)rewrite_log_size() : 0);
-    log_switch_to(attempt->increment_fd, attempt->increment_len, attempt->follows);
-    attempt->increment_fd = -1;
+    log_switch_to(attempt->increment_fd, attempt->flush_fd, attempt->increment_len, attempt->follows);
+    attempt->increment_fd = attempt->flush_fd = -1;
 }
 
 static void resume(void *attempt) { switch_log(attempt, on_disk.id); }
@@ -67,8 +67,10 @@ bool rewrite_resume_log(struct manifest *loaded) {
     on_disk = *loaded;
     if (!on_disk.files.count || on_disk.files.items[on_disk.files.count - 1].is_base) return false;
     struct buf path = files_log_path(on_disk.files.items[on_disk.files.count - 1].name);
-    struct attempt attempt = {.increment_fd = open(path.ptr, O_WRONLY | O_CLOEXEC), .follows = true};
-    if (attempt.increment_fd < 0 || (errno = settle_directory(&attempt)))
+    struct attempt attempt = {.increment_fd = open(path.ptr, O_WRONLY | O_CLOEXEC),
+                              .flush_fd = open(path.ptr, O_WRONLY | O_CLOEXEC),
+                              .follows = true};
+    if (attempt.increment_fd < 0 || attempt.flush_fd < 0 || (errno = settle_directory(&attempt)))
         log_and_exit("Cannot write the log %s: %m", path.ptr);
     buf_free(&path);
     attempt.increment_len = (uint64_t)lseek(attempt.increment_fd, 0, SEEK_END);
@@ -125,6 +127,8 @@ static int prepare(struct attempt *attempt) {
     struct log_file increment = *VEC_PUSH(&attempt->next.files) = manifest_next_file(&on_disk, stem, false);
     attempt->increment_fd = create_empty(attempt, increment.name);
     if (attempt->increment_fd < 0) return errno;
+    attempt->flush_fd = openat(attempt->directory_fd, increment.name, O_WRONLY | O_CLOEXEC);
+    if (attempt->flush_fd < 0) return errno;
     error = file_do(FILE_SYNC, attempt->increment_fd);
     if (!error) error = file_do(FILE_SYNC_ALL, attempt->directory_fd);
     return !error && attempt->follows ? list_increment(increment) : error;
@@ -161,10 +165,11 @@ static int replace_base(struct attempt *attempt) {
 }
 
 int rewrite_log(const atomic_bool *cancel) {
-    struct attempt attempt = {.cancel = cancel, .directory_fd = -1, .increment_fd = -1};
+    struct attempt attempt = {.cancel = cancel, .directory_fd = -1, .increment_fd = -1, .flush_fd = -1};
     int error = prepare(&attempt);
     if (!error) error = replace_base(&attempt);
     if (attempt.increment_fd >= 0) close(attempt.increment_fd);
+    if (attempt.flush_fd >= 0) close(attempt.flush_fd);
     if (attempt.directory_fd >= 0) close(attempt.directory_fd);
     manifest_free(&attempt.next);
     return error;

@@ -89,6 +89,16 @@ def test_sampling_counts_every_call_and_misses_no_slow_one(wrap):
         assert client("SLOWLOG", "LEN") == 101
 
 
+def test_sampling_counts_a_split_command_once():
+    with Gyre("--latency-sampling-above", 0, shards=4) as server:
+        client = server.connect()
+        eventually(lambda: client("GET", "none") or client.info("stats")["latency_sampling"] == "1")
+        client.pipeline([["MGET", *keys("k", 3)], ["MGET", "k"], ["EXISTS", *keys("k", 100)]] * 3000)
+        stats = client.info("commandstats")
+        assert fields(stats["cmdstat_mget"])["calls"] == 6000 and fields(stats["cmdstat_exists"])["calls"] == 3000
+        assert fields(stats["cmdstat_mget"])["usec"] > 0
+
+
 def test_each_command_has_its_calls_time_and_histogram(server, client):
     client("CONFIG", "RESETSTAT")
     client.pipeline([["DEBUG", "SLEEP", 0.03], ["MGET", *keys("k", 20)], ["MGET", "k"], ["SET", "k", "v"],

@@ -289,3 +289,29 @@ def test_no_thread_sleeps_through_a_stop(client):
     """Nothing else goes on, so no other event can make up for a wake-up that is lost."""
     for _ in range(40):
         assert client.pipeline([["CONFIG", "RESETSTAT"]] * 50) == ["OK"] * 50
+
+
+def test_a_look_up_is_right_after_the_entry_that_was_prefetched_has_gone(client, dice):
+    """Each pipeline moves, frees and swaps entries between a key's prefetch and its command."""
+    model, other, commands, expected = {}, {}, [], []
+    for _ in range(20_000):
+        key, roll = f"k{dice.randrange(12)}", dice.random()
+        if roll < 0.01:
+            model, other = other, model
+            commands.append(["SWAPDB", 0, 1])
+            expected.append("OK")
+        elif roll < 0.015:
+            model.clear()
+            commands.append(["FLUSHDB"])
+            expected.append("OK")
+        elif roll < 0.2:
+            commands.append(["DEL", key])
+            expected.append(int(model.pop(key, None) is not None))
+        elif roll < 0.55:
+            model[key] = key.encode() * dice.choice([1, 2, 9, 600])
+            commands.append(["SET", key, model[key]])
+            expected.append("OK")
+        else:
+            commands.append(["GET", key])
+            expected.append(model.get(key))
+    assert client.pipeline(commands) == expected

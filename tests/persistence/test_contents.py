@@ -131,6 +131,19 @@ def test_a_replay_is_not_held_to_the_limits_of_clients():
         assert server.control.pipeline([["STRLEN", "a"], ["BITCOUNT", "b"]]) == [(4 << 20) + 1, 1]
 
 
+def test_a_command_is_logged_alike_however_it_came():
+    with Keeper(*LOG, shards=4) as server:
+        client = server.control
+        client.write(b'SET inline "a b"\r\nRPUSH list x "" y\n')
+        assert [client.read(), client.read()] == ["OK", 3]
+        client.pipeline([["set", "empty", ""], ["SET", "long", "v" * 40_000], ["RPUSH", "wide", *range(1500)],
+                         ["MULTI"], ["INCR", "n"]])
+        client("EXEC")
+        before = read_keyspace(client)
+        server.restart()
+        assert read_keyspace(server.control) == before and len(server.control("KEYS", "*")) == 6
+
+
 def test_a_served_waiter_is_logged_before_it_is_answered():
     with Keeper(*LOG) as server:
         waiter = server.connect()
