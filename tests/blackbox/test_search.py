@@ -394,3 +394,13 @@ def test_rewriting_one_bulky_document_among_many_small_ones_leaves_no_garbage(fi
         client.pipeline(["HSET", "big", "bulk", f"{version}" + "x" * 30_000] for version in range(300))
         eventually(lambda: float(info(client)["total_index_memory_sz_mb"]) < 2)
         assert count(client, "*") == 1001
+
+
+def test_the_scorer_that_redis_py_always_names_is_refused_only_where_it_would_score():
+    with Gyre() as server:
+        client = server.connect()
+        client.pipeline([CREATE, ["HSET", "doc:1", "body", "word"]])
+        request = ["FT.AGGREGATE", "idx", "word", "SCORER", "TFIDF", "DIALECT", 2]
+        assert client(*request, "GROUPBY", 0, "REDUCE", "COUNT", 0, "AS", "n") == [1, [b"n", b"1"]]
+        for scoring in [["ADDSCORES"], ["SORTBY", 1, "@__score"]]:
+            assert client(*request, *scoring) == Error("Unknown or unsupported scorer `TFIDF`")

@@ -13,7 +13,6 @@ SETTING(search_timeout, .name = "search-timeout", .type = SETTING_INT, .min = 0,
 
 bool survey_read_option(struct reader *r, struct survey *survey) {
     struct query_options *options = &survey->query_options;
-    struct str scorer;
     if (reader_take(r, "VERBATIM")) return survey->is_verbatim = true;
     if (reader_take(r, "DIALECT")) return reader_int(r, 1, DIALECT_MAX, &options->dialect);
     if (reader_take(r, "TIMEOUT")) return reader_int(r, 0, INT64_MAX / US_PER_MS, &survey->timeout_ms);
@@ -21,10 +20,16 @@ bool survey_read_option(struct reader *r, struct survey *survey) {
         return reader_list(r, &options->params) &&
                (options->params.count % 2 == 0 ||
                 reader_fail(r, "Parameters must be specified in PARAM VALUE pairs"));
-    if (reader_take(r, "SCORER"))
-        return reader_text(r, &scorer) &&
-               (STR_IS(scorer, "BM25") || STR_IS(scorer, "BM25STD") || reader_refuse(r, "scorer", scorer));
+    if (reader_take(r, "SCORER")) return reader_text(r, &survey->scorer);
     return reader_refuse_next(r);
+}
+
+/* redis-py names TFIDF in every aggregation. Where nothing is scored, one scorer is as good as another. */
+static bool check_scorer(struct reader *r, const struct survey *survey) {
+    struct str scorer = survey->scorer;
+    return !scorer.ptr || STR_IS(scorer, "BM25") || STR_IS(scorer, "BM25STD") ||
+           (STR_IS(scorer, "TFIDF") && !survey->match_options.is_ranked) ||
+           reader_refuse(r, "scorer", scorer);
 }
 
 static bool parse(struct survey *survey, struct str text, const struct portion *portion) {
@@ -60,8 +65,8 @@ struct survey *survey_run(struct call *c, request_reader *read) {
                                                    .dialect = 1, .slop = SLOP_NONE};
     survey->timeout_ms = setting_search_timeout.number;
     survey->language = index->schema->language;
-    if (read(&(struct reader){c->argv, c->argc, 3, &survey->why}, survey) &&
-        parse(survey, c->argv[2], portion)) {
+    struct reader reader = {c->argv, c->argc, 3, &survey->why};
+    if (read(&reader, survey) && check_scorer(&reader, survey) && parse(survey, c->argv[2], portion)) {
         catalog_ready_portion(index, c->shard->index, c->now_ms);
         survey->allowance.limit_us = survey->timeout_ms * US_PER_MS;
         survey->matches =

@@ -21,6 +21,7 @@ struct survey {
     struct match_options match_options;
     const struct restriction *restrictions;
     const char *language;
+    struct str scorer;
     int64_t timeout_ms;
     bool is_verbatim;
     void *request; /* The command's own. */
