@@ -20,14 +20,10 @@ static void gather(struct placing *placing, const struct node *node, uint32_t do
     for (struct leaf_term *term = placing->terms[node->leaf]; term; term = term->next) {
         const struct postings *list = &term->postings;
         uint32_t at = postings_seek(list, term->cursor, doc), end = postings_seek(list, at, doc + 1);
-        size_t count = placing->places.count;
-        while (placing->places.capacity < count + end - at)
-            placing->places.items = vec_grown(placing->places.items, &placing->places.capacity, sizeof at);
         for (; at < end; at++) {
-            placing->places.items[count] = postings_place(list, at);
-            count += posting_is_in(list->items[at], term->texts);
+            *VEC_PUSH(&placing->places) = postings_place(list, at);
+            placing->places.count -= !posting_is_in(list->items[at], term->texts);
         }
-        placing->places.count = count;
         term->cursor = end;
     }
 }
