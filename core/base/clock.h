@@ -5,6 +5,9 @@
 /* Unix time. Commands take theirs from the call instead. */
 int64_t clock_unix_us(void);
 int64_t clock_monotonic_us(void);
+static inline int64_t clock_seconds_since(int64_t monotonic_us) {
+    return (clock_monotonic_us() - monotonic_us) / 1000000;
+}
 /* Unix time, but no earlier than `floor_us`, which was read before this call. A clock that is more than a
  * second behind it has been corrected, and is followed: to wait for it would stop time. */
 int64_t clock_unix_us_from(int64_t floor_us);

@@ -19,6 +19,10 @@ struct str {
 
 static inline struct str str_of(const char *text) { return (struct str){text, strlen(text)}; }
 static inline struct str str_head(struct str s, size_t most) { return (struct str){s.ptr, MIN(s.len, most)}; }
+/* Without its first `len` bytes, which it must have. */
+static inline struct str str_after(struct str s, size_t len) {
+    return (struct str){s.ptr + len, s.len - len};
+}
 
 /* Most keys and values are so short that calling the C library costs more than the work. These two
  * cover such lengths with a pair of overlapping words (bench/run: GET and SET). */

@@ -1,7 +1,7 @@
 /* Short-lived memory that is freed all at once. Blocks never move. All zeros is an empty arena. */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/base/str.h"
 
 struct arena {
     char *next;
@@ -27,4 +27,11 @@ static inline void *arena_alloc(struct arena *arena, size_t size) {
     size = (size + 7) & ~(size_t)7;
     if (UNLIKELY(size >= arena->left)) arena_grow(arena, size);
     return arena_take(arena, size);
+}
+
+/* A copy, with a NUL after it. */
+static inline struct str arena_keep(struct arena *arena, struct str text) {
+    char *copy = (char *)memcpy(arena_alloc(arena, text.len + 1), text.ptr, text.len);
+    copy[text.len] = '\0';
+    return (struct str){copy, text.len};
 }

@@ -44,8 +44,6 @@ static struct connection *find_by_id(struct connections all, int64_t id) {
     return found ? *found : NULL;
 }
 
-static int64_t seconds_since(int64_t at_us) { return (clock_monotonic_us() - at_us) / 1000000; }
-
 static void print_flags(struct buf *out, const struct connection *connection) {
     const struct caller *caller = &connection->caller;
     size_t start = out->len;
@@ -77,8 +75,8 @@ static void describe(struct buf *out, const struct connection *connection) {
     buf_printf(out, " laddr=");
     address_print(out, &self);
     buf_printf(out, " fd=%d name=%.*s age=%" PRId64 " idle=%" PRId64 " flags=", connection->socket.fd,
-               STR_FMT(buf_str(&caller->name)), seconds_since(connection->opened_at_us),
-               seconds_since(connection->active_at_us));
+               STR_FMT(buf_str(&caller->name)), clock_seconds_since(connection->opened_at_us),
+               clock_seconds_since(connection->active_at_us));
     print_flags(out, connection);
     buf_printf(out, " db=%d sub=%" PRId64 " psub=%" PRId64 " ssub=%" PRId64, caller->db_index,
                caller_subscriptions(caller, TOPIC_CHANNEL), caller_subscriptions(caller, TOPIC_PATTERN),
@@ -161,7 +159,8 @@ static bool passes(const struct filter *filter, const struct connection *connect
                          : caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB
                                                                      : TYPE_NORMAL))
         return false;
-    if (filter->older_than_s && seconds_since(connection->opened_at_us) < filter->older_than_s) return false;
+    if (filter->older_than_s && clock_seconds_since(connection->opened_at_us) < filter->older_than_s)
+        return false;
     if (filter->address && !address_is(&connection->peer, *filter->address)) return false;
     if (!filter->local_address) return true;
     union address self = address_of_self(connection->socket.fd);

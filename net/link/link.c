@@ -183,17 +183,11 @@ bool peer_read_line(struct peer *peer, struct str *line) {
     return !peer->error.len;
 }
 
-static struct str kept(struct arena *arena, struct str text) {
-    char *copy = memcpy(arena_alloc(arena, text.len + 1), text.ptr, text.len);
-    copy[text.len] = '\0';
-    return (struct str){copy, text.len};
-}
-
 static bool read_bulk(struct peer *peer, struct arena *arena, struct peer_reply *reply) {
     size_t len = (size_t)reply->number;
     while (untaken(peer).len < len + 2)
         if (!read_ahead(peer)) return false;
-    reply->text = kept(arena, str_head(untaken(peer), len));
+    reply->text = arena_keep(arena, str_head(untaken(peer), len));
     peer->taken += len + 2;
     return true;
 }
@@ -216,7 +210,7 @@ static bool read_nested(struct peer *peer, struct arena *arena, struct peer_repl
     do /* A primary sends empty lines while it prepares an answer. */
         if (!peer_read_line(peer, &line)) return false;
     while (!line.len);
-    *reply = (struct peer_reply){line.ptr[0], kept(arena, (struct str){line.ptr + 1, line.len - 1})};
+    *reply = (struct peer_reply){line.ptr[0], arena_keep(arena, (struct str){line.ptr + 1, line.len - 1})};
     if (reply->type == '+' || reply->type == '-') return true;
     bool counts = reply->type == ':' || reply->type == '$' || reply->type == '*';
     if (!counts || depth > NESTING_MAX || !parse_int64(reply->text, &reply->number))

@@ -45,8 +45,6 @@ bool follower_rest(struct follower *f, int ms) {
     return !f->conveyor.stopped;
 }
 
-static struct str after(struct str text, size_t len) { return (struct str){text.ptr + len, text.len - len}; }
-
 /* An older primary may not know an option, which does no harm unless it is `vital`. */
 static bool tell(struct follower *f, struct str option, struct str value, bool vital) {
     struct arena arena = {0};
@@ -75,9 +73,9 @@ static bool read_offer(struct str text, struct sync_offer *offer) {
     *offer = (struct sync_offer){.is_full = str_starts_with(text, full)};
     if (!offer->is_full)
         return STR_IS(text, "CONTINUE") || (str_starts_with(text, partial) &&
-                                            position_set_id(&offer->position, after(text, partial.len)));
+                                            position_set_id(&offer->position, str_after(text, partial.len)));
     struct buf position = {0};
-    buf_printf(&position, "%.*s 0", STR_FMT(after(text, full.len)));
+    buf_printf(&position, "%.*s 0", STR_FMT(str_after(text, full.len)));
     bool formed = position_parse(&offer->position, buf_str(&position));
     buf_free(&position);
     return formed;

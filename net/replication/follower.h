@@ -48,8 +48,6 @@ bool follower_connect(struct follower *f, const struct position *from, bool take
 void follower_show_life(struct follower *f);
 
 /* stream.c */
-/* Whether it is a write to the function libraries or the search indexes, which belong to no slot. */
-bool command_defines(const struct command *command);
 /* The stream begins at this offset, with nothing on the conveyor. */
 void follower_start_at(struct follower *f, int64_t offset, int db_index);
 /* Applies the stream until the link fails. All that was whole has been applied when it returns. */

@@ -10,7 +10,6 @@
 #include "net/replication/transfer.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
-#include "store/persist/log_reader.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/payload.h"
 #include "store/search/hooks.h"
@@ -42,10 +41,6 @@ static void begin(void *context) {
 
 static void end(void *import) { set_custody(import, false); }
 
-static struct str kept(struct arena *arena, struct str text) {
-    return (struct str){memcpy(arena_alloc(arena, text.len), text.ptr, text.len), text.len};
-}
-
 /* Their bytes must last as long as the shipment. */
 static void add_command(struct shipment *shipment, const struct str *argv, int argc) {
     size_t size = (size_t)argc * sizeof *argv;
@@ -57,14 +52,9 @@ static void add_definitions(struct shipment *shipment, const struct rdb_item *it
     if (item->kind == RDB_ITEM_FUNCTION)
         add_command(shipment, (struct str[]){STR("FUNCTION"), STR("LOAD"), STR("REPLACE"), item->body}, 4);
     if (item->kind != RDB_ITEM_AUX || !str_equal(item->name, STR(SEARCH_SNAPSHOT_FIELD))) return;
-    struct str *argv;
-    int argc;
-    for (size_t at = 0; at < item->body.len;) {
-        bool is_whole = log_next_command(item->body, &at, &shipment->arena, &argv, &argc);
-        const struct command *command = is_whole ? command_to_replay(argv, argc) : NULL;
-        if (!command || !command_defines(command)) return buf_printf(why, "its search indexes are damaged");
-        shipment_add(shipment, (struct parcel_item){command, argv, argc});
-    }
+    struct parcel_item definition;
+    for (size_t at = 0; feed_next_definition(item->body, &at, &shipment->arena, &definition, why);)
+        shipment_add(shipment, definition);
 }
 
 /* As a RESTORE, which the log and replicas can take as it is. */
@@ -81,8 +71,8 @@ static void add_key(struct shipment *shipment, const struct rdb_item *item, int 
                                item->name,
                                item->deadline_ms == DEADLINE_NONE
                                    ? STR("0")
-                                   : kept(&shipment->arena, INT_STR(MAX(item->deadline_ms, 1))),
-                               kept(&shipment->arena, (struct str){payload->bytes, payload->len}),
+                                   : arena_keep(&shipment->arena, INT_STR(MAX(item->deadline_ms, 1))),
+                               arena_keep(&shipment->arena, (struct str){payload->bytes, payload->len}),
                                STR("REPLACE"),
                                STR("ABSTTL")};
     add_command(shipment, argv, ARRAY_LEN(argv));

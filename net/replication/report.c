@@ -53,8 +53,6 @@ COMMAND(role, .name = "role", .handler = cmd_role, .arity = 1, .span = SPAN_CALL
         .docs = {"server", "2.8.12", "O(N) in the replicas", "",
                  "Say whether this is a primary or a replica."});
 
-static int64_t seconds_since(int64_t at_us) { return (clock_monotonic_us() - at_us) / 1000000; }
-
 static void write_sync_progress(struct buf *out, const struct upstream_status *status) {
     bool is_known = status->snapshot_len > 0;
     info_int(out, "master_sync_total_bytes", status->snapshot_len);
@@ -62,7 +60,7 @@ static void write_sync_progress(struct buf *out, const struct upstream_status *s
     info_int(out, "master_sync_left_bytes", is_known ? status->snapshot_len - status->snapshot_received : -1);
     info_text(out, "master_sync_perc", "%.2f",
               is_known ? 100.0 * (double)status->snapshot_received / (double)status->snapshot_len : 0);
-    info_int(out, "master_sync_last_io_seconds_ago", seconds_since(status->heard_at_us));
+    info_int(out, "master_sync_last_io_seconds_ago", clock_seconds_since(status->heard_at_us));
 }
 
 static void write_upstream(struct buf *out, const struct upstream_status *status, int64_t offset) {
@@ -70,14 +68,14 @@ static void write_upstream(struct buf *out, const struct upstream_status *status
     info_text(out, "master_host", "%s", status->host);
     info_int(out, "master_port", status->port);
     info_text(out, "master_link_status", is_up ? "up" : "down");
-    info_int(out, "master_last_io_seconds_ago", is_up ? seconds_since(status->heard_at_us) : -1);
+    info_int(out, "master_last_io_seconds_ago", is_up ? clock_seconds_since(status->heard_at_us) : -1);
     info_int(out, "master_sync_in_progress", status->link == LINK_SYNCING);
     info_int(out, "slave_read_repl_offset", is_up ? MAX(status->received_offset, offset) : offset);
     info_int(out, "slave_repl_offset", offset);
     if (status->link == LINK_SYNCING) write_sync_progress(out, status);
     if (!is_up) {
         info_int(out, "master_link_down_since_seconds",
-                 status->down_since_us ? seconds_since(status->down_since_us) : -1);
+                 status->down_since_us ? clock_seconds_since(status->down_since_us) : -1);
         info_text(out, "master_link_error", "%s", status->error);
     }
     info_int(out, "replication_halted", status->link == LINK_HALTED);
@@ -104,7 +102,7 @@ static void write_replicas(struct buf *out) {
                    : state == REPLICA_GETS_SNAPSHOT ? "send_bulk"
                                                     : "wait_bgsave",
                    MAX(replica->acked_offset, 0),
-                   state == REPLICA_ONLINE ? seconds_since(replica->acked_at_us) : 0);
+                   state == REPLICA_ONLINE ? clock_seconds_since(replica->acked_at_us) : 0);
     }
     pthread_mutex_unlock(&replicas_lock);
 }

@@ -84,11 +84,6 @@ static bool give_up(struct follower *f, const struct request *request, const cha
                      STR_FMT(str_head(request->argv[0], ERR_QUOTE_MAX)), request->argc - 1, why);
 }
 
-bool command_defines(const struct command *command) {
-    return command->flags & CMD_WRITE && command->acl & (ACL_SCRIPTING | ACL_SEARCH) &&
-           !command->keys[0].flags;
-}
-
 /* In a cluster all the keys of a command lie in one slot. */
 static bool is_imported(struct follower *f, const struct command *command, const struct request *request) {
     struct key_run runs[KEY_SPECS_MAX] = {0};

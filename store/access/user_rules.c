@@ -25,10 +25,6 @@ static const char bad_hash[] =
 static const char absent_names[] = "@cms @cuckoo @json @tdigest @timeseries @topk cluster|migration "
                                    "cluster|saveconfig cluster|syncslots sflush ";
 
-static struct str after(struct str text, size_t count) {
-    return (struct str){text.ptr + count, text.len - count};
-}
-
 static bool begins_with_any(struct str text, const char *bytes) {
     return text.len && text.ptr[0] && strchr(bytes, text.ptr[0]);
 }
@@ -57,7 +53,7 @@ static const char *add_key_pattern(struct selector *selector, struct str rule) {
         if (reading_rights && !(right & ~rights)) return bad_syntax;
         rights |= right;
     }
-    struct str pattern = after(rule, at);
+    struct str pattern = str_after(rule, at);
     if (!rights || !is_one_word(pattern)) return bad_syntax;
     struct term *known = terms_find(&selector->keys, pattern);
     (known ? known : terms_append(&selector->keys, pattern, 0))->value |= rights;
@@ -119,7 +115,8 @@ static const char *permit_category(struct selector *selector, struct str name, b
 static const struct command *find_by_rule_name(struct str name) {
     const char *bar = memchr(name.ptr, '|', name.len);
     const struct command *command = command_find(bar ? str_head(name, (size_t)(bar - name.ptr)) : name);
-    return command && bar ? command_find_sub(command, after(name, (size_t)(bar - name.ptr) + 1)) : command;
+    return command && bar ? command_find_sub(command, str_after(name, (size_t)(bar - name.ptr) + 1))
+                          : command;
 }
 
 /* "select|0". */
@@ -128,7 +125,7 @@ static const char *permit_first_arg(struct selector *selector, struct str name) 
     const struct command *command = bar ? find_by_rule_name(str_head(name, (size_t)(bar - name.ptr))) : NULL;
     if (!command) return unknown_name;
     if (command->parent) return first_arg_of_subcommand;
-    struct str arg = after(name, (size_t)(bar - name.ptr) + 1);
+    struct str arg = str_after(name, (size_t)(bar - name.ptr) + 1);
     if (!arg.len) return bad_syntax;
     /* In Redis DEBUG has no subcommands, so any word may follow it. */
     if (command->has_subcommands && !(command->flags & CMD_PROTECTED)) return unknown_name;
@@ -145,7 +142,7 @@ static const char *apply_command_rule(struct selector *selector, struct str name
     if (command)
         permit_command(selector, command, allowed);
     else if (begins_with_any(name, "@"))
-        error = permit_category(selector, after(name, 1), allowed);
+        error = permit_category(selector, str_after(name, 1), allowed);
     else
         error = allowed ? permit_first_arg(selector, name) : unknown_name;
     if (error && !is_absent(name)) return error;
@@ -167,9 +164,9 @@ static const char *apply_to_selector(struct selector *selector, struct str rule)
     } else if (begins_with_any(rule, "~%")) {
         return add_key_pattern(selector, rule);
     } else if (begins_with_any(rule, "&")) {
-        return add_channel_pattern(selector, after(rule, 1));
+        return add_channel_pattern(selector, str_after(rule, 1));
     } else if (begins_with_any(rule, "+-")) {
-        return apply_command_rule(selector, after(rule, 1), rule.ptr[0] == '+');
+        return apply_command_rule(selector, str_after(rule, 1), rule.ptr[0] == '+');
     } else {
         return bad_syntax;
     }
@@ -194,7 +191,7 @@ static void keep_selectors(struct user *user, size_t count) {
 
 static bool is_hash(struct str text) {
     for (size_t i = 0; i < text.len; i++)
-        if (!begins_with_any(after(text, i), "0123456789abcdef")) return false;
+        if (!begins_with_any(str_after(text, i), "0123456789abcdef")) return false;
     return text.len == PASSWORD_HASH_LEN;
 }
 
@@ -244,7 +241,7 @@ static const char *apply_to_user(struct user *user, struct str rule) {
         keep_selectors(user, 0);
         *VEC_PUSH(&user->selectors) = selector_new();
     } else if (is_about_password(rule)) {
-        return change_password(user, rule.ptr[0], after(rule, 1));
+        return change_password(user, rule.ptr[0], str_after(rule, 1));
     } else if (begins_with_any(rule, "(")) {
         return add_selector(user, (struct str){rule.ptr + 1, rule.len - 2});
     } else if (rule.len) {
@@ -256,7 +253,8 @@ static const char *apply_to_user(struct user *user, struct str rule) {
 /* Cuts it short at the first word that may be a password, which a selector may hold by mistake. */
 static void show_without_password(struct buf *out, struct str rule) {
     for (size_t at = 0; at < rule.len; at++) {
-        if (!is_about_password(after(rule, at)) || (at && !begins_with_any(after(rule, at - 1), "( \t")))
+        if (!is_about_password(str_after(rule, at)) ||
+            (at && !begins_with_any(str_after(rule, at - 1), "( \t")))
             continue;
         buf_append(out, str_head(rule, at + 1));
         buf_append(out, STR(REDACTED));

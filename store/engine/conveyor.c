@@ -160,3 +160,8 @@ const struct command *command_to_replay(const struct str *argv, int argc) {
                 command->span != SPAN_ALONE && command_arity_fits(command, argc);
     return fits ? command : NULL;
 }
+
+bool command_defines(const struct command *command) {
+    return command->flags & CMD_WRITE && command->acl & (ACL_SCRIPTING | ACL_SEARCH) &&
+           !command->keys[0].flags;
+}

@@ -63,6 +63,8 @@ void conveyor_run_on_all_shards(void (*handler)(struct call *c), const atomic_bo
 
 /* What a log or a primary may hold. NULL for anything else. */
 const struct command *command_to_replay(const struct str *argv, int argc);
+/* Whether it is a write to the function libraries or the search indexes, which belong to no slot. */
+bool command_defines(const struct command *command);
 
 static inline void shipment_add(struct shipment *shipment, struct parcel_item item) {
     *VEC_PUSH(&shipment->parcel.items) = item;

@@ -8,8 +8,10 @@
 
 static _Atomic uint64_t latest_id;
 
+uint64_t caller_new_id(void) { return atomic_fetch_add(&latest_id, 1) + 1; }
+
 void caller_init(struct caller *caller, struct desk *desk, const struct caller_hooks *hooks) {
-    *caller = (struct caller){.hooks = hooks, .desk = desk, .id = atomic_fetch_add(&latest_id, 1) + 1};
+    *caller = (struct caller){.hooks = hooks, .desk = desk, .id = caller_new_id()};
     caller_reset(caller);
 }
 

@@ -92,6 +92,8 @@ struct caller {
     struct buf name, library_name, library_version;
 };
 
+/* From any thread. */
+uint64_t caller_new_id(void);
 void caller_init(struct caller *caller, struct desk *desk, const struct caller_hooks *hooks);
 /* What RESET restores, apart from the transaction. */
 void caller_reset(struct caller *caller);

@@ -201,17 +201,28 @@ static void add_function(struct feed *feed, struct str place, struct str source)
     add(feed, (struct parcel_item){command_find_sub(container, argv[1]), argv, argc}, 0);
 }
 
-/* They share a shipment, so they run in order. */
-static void add_search_indexes(struct feed *feed, struct str place, struct str commands) {
+bool feed_next_definition(struct str definitions, size_t *at, struct arena *arena, struct parcel_item *item,
+                          struct buf *why) {
+    if (*at == definitions.len) return false;
     struct str *argv;
     int argc;
-    for (size_t at = 0; at < commands.len && goes_well(feed);) {
-        bool is_whole = log_next_command(commands, &at, arena_of(feed), &argv, &argc);
-        const struct command *command = is_whole ? command_to_replay(argv, argc) : NULL;
-        if (!command || !(command->acl & ACL_SEARCH))
-            return buf_printf(&feed->fault, "the definitions of the search indexes are damaged");
-        argv[0] = place;
-        add(feed, (struct parcel_item){command, argv, argc}, 0);
+    bool is_whole = log_next_command(definitions, at, arena, &argv, &argc);
+    const struct command *command = is_whole ? command_to_replay(argv, argc) : NULL;
+    if (!command || !(command->acl & ACL_SEARCH) || !command_defines(command)) {
+        buf_printf(why, "the definitions of the search indexes are damaged");
+        return false;
+    }
+    *item = (struct parcel_item){command, argv, argc};
+    return true;
+}
+
+/* They share a shipment, so they run in order. */
+static void add_search_indexes(struct feed *feed, struct str place, struct str definitions) {
+    struct parcel_item item;
+    for (size_t at = 0;
+         goes_well(feed) && feed_next_definition(definitions, &at, arena_of(feed), &item, &feed->fault);) {
+        *(struct str *)item.argv = place;
+        add(feed, item, 0);
     }
 }
 

@@ -4,7 +4,9 @@
 
 #include "store/history/position.h"
 
+struct arena;
 struct call;
+struct parcel_item;
 
 /* What a snapshot's keys and libraries find. Only the last lets them replace others of the same names. */
 enum feed_ground { FEED_INTO_EMPTY, FEED_BESIDE_DATA, FEED_OVER_DATA };
@@ -32,6 +34,11 @@ size_t feed_rdb(struct mapped_file *file, struct position *position, struct buf 
 bool feed_log(struct mapped_file *file, size_t from, size_t to, struct position *position, struct buf *why);
 /* Checks all that can be checked without building the values, and changes nothing. */
 bool feed_verify_rdb(struct mapped_file *file, struct buf *why);
+
+/* Reads the command at *at among a snapshot's definitions of search indexes, and moves past it. False at
+ * their end, or with a reason if they are damaged. The arguments may be changed. */
+bool feed_next_definition(struct str definitions, size_t *at, struct arena *arena, struct parcel_item *item,
+                          struct buf *why);
 
 /* Drops all the data, and journals nothing. */
 void feed_clear(void);
