@@ -149,6 +149,7 @@ sources += files(
   'hotkeys/heavy.c',
   'hotkeys/session.c',
   'keyspace/chores.c',
+  'keyspace/custody.c',
   'keyspace/db.c',
   'keyspace/keyspace.c',
   'keyspace/shard.c',

@@ -40,6 +40,24 @@ CLUSTER_COMMAND(deliver, "deliver", .arity = -4, .flags = CMD_ADMIN | CMD_NOSCRI
                 .docs = {"cluster", "8.8.0", "As for PUBLISH", "channel message [SHARD]",
                          "Publish on this node alone. Nodes pass messages on with it."});
 
+static void cmd_saveconfig(struct call *c) {
+    int error = dossier_save();
+    error ? reply_errorf(c, "ERR error saving the cluster node config: %s", strerrordesc_np(error))
+          : reply_ok(c);
+}
+CLUSTER_COMMAND(saveconfig, "saveconfig", .arity = 2, .span = SPAN_CALLER, .flags = CLUSTER_CHANGES,
+                .docs = {"cluster", "3.0.0", "O(N) in the nodes", "",
+                         "Write this node's cluster-config-file now."});
+
+static void cmd_syncslots(struct call *c) {
+    reply_error(c, "ERR CLUSTER SYNCSLOTS subcommands are only allowed for internal clients");
+    c->caller->quitting = true;
+}
+CLUSTER_COMMAND(syncslots, "syncslots", .arity = -3, .span = SPAN_CALLER, .flags = CLUSTER_CHANGES,
+                .tips = CLUSTER_VARIES,
+                .docs = {"cluster", "8.4.0", "O(1)", "subcommand [argument...]",
+                         "Refused: Gyre's nodes copy slots with PSYNC."});
+
 static void refuse_change(struct call *c) {
     reply_error(
         c, directory.uses_etcd

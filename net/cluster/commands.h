@@ -14,3 +14,7 @@
 #define CLUSTER_ASKS (CMD_LOADING | CMD_STALE)
 #define CLUSTER_CHANGES (CMD_ADMIN | CMD_STALE | CMD_NO_ASYNC_LOADING)
 #define CLUSTER_VARIES "nondeterministic_output"
+
+/* Adds the slots of so many pairs of a first and a last. False, with the error to reply, if they are unsound.
+ */
+bool parse_slot_ranges(const struct str *bounds, size_t count, struct slot_set *slots, struct buf *why);

@@ -10,7 +10,9 @@
 #include "net/cluster/announce.h"
 #include "net/cluster/bus.h"
 #include "net/cluster/node.h"
+#include "net/cluster/petition.h"
 #include "net/cluster/record.h"
+#include "net/cluster/tasks.h"
 #include "net/replication/replication.h"
 #include "net/tls/context.h"
 #include "store/cluster/trim.h"
@@ -45,7 +47,7 @@ static struct posture posture_wanted(void) {
     struct posture posture = {.layout_revision = node.view.layout_revision, .stance = node.stance};
     VEC_EACH (report, &node.view.reports)
         posture.leases = random_derive(posture.leases, (uint64_t)report->lease);
-    if (node.stance.standing != STANDING_PRIMARY || node.stance.holds_all) return posture;
+    if (node.stance.standing != STANDING_PRIMARY || node.keeps_all) return posture;
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         if (node.view.layout.owners[slot] != node.member->group && !slot_set_has(&node.arriving, slot))
             slot_set_add(&posture.unwanted, slot);
@@ -121,13 +123,14 @@ static void note_layout(void) {
     struct dossier *dossier = &node.dossier;
     if (dossier->version == (node.member ? node.view.layout.version : 0)) return;
     json_decref(dossier->layout);
-    if (!node.member) {
+    if (node.member) {
+        dossier->layout = record_of_layout(&node.view.layout);
+        dossier->cluster = node.view.layout.id;
+        dossier->version = node.view.layout.version;
+    } else {
         *dossier = (struct dossier){.id = dossier->id};
-        return;
     }
-    dossier->layout = record_of_layout(&node.view.layout);
-    dossier->cluster = node.view.layout.id;
-    dossier->version = node.view.layout.version;
+    dossier_offer(dossier);
 }
 
 /* Commands that are held do not wait for the disk as well. */
@@ -138,7 +141,8 @@ static void save_dossier(void) {
     bool due = node.dossier.offset != saved.offset && node.now_us - saved_at_us >= SAVE_INTERVAL_US;
     if (!(urgent || due) || node.stance.holds_all || slot_set_count(&node.stance.held)) return;
     saved_at_us = node.now_us;
-    if (dossier_save(&node.dossier)) saved = node.dossier;
+    dossier_offer(&node.dossier);
+    if (!dossier_save()) saved = node.dossier;
 }
 
 static bool same_report(const struct report *a, const struct report *b) {
@@ -167,6 +171,8 @@ static void decide(void) {
     take_effect();
     office_report(&node);
     migration_report(&node);
+    tasks_follow(&node);
+    petitions_review(&node);
 }
 
 enum round { ROUND_QUIET, ROUND_WROTE, ROUND_FAILED };
@@ -210,7 +216,8 @@ static enum round take_round(void) {
     if (!node.lease.is_current || is_claimed_by_another(stored)) return ROUND_QUIET;
     if (!stored || !same_report(stored, &node.report))
         return after(registry_report(&registry, &node.report, !stored));
-    if (fault || !node.member || !(amend_address() || office_amend(&node) || migration_amend(&node)))
+    if (fault || !node.member ||
+        !(amend_address() || office_amend(&node) || petitions_amend(&node) || migration_amend(&node)))
         return ROUND_QUIET;
     return after(registry_commit(&registry, &node.view, &node.report));
 }

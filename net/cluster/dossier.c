@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 enum { FILE_BYTES_MAX = 64 << 20, LOCK_TRIES = 50, LOCK_PAUSE_US = 10000 };
 
 static const char *file_path;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char *offered_text;
 
 /* The file itself is replaced on every save, so it cannot carry the lock. */
 static void lock_out_others(void) {
@@ -52,24 +55,33 @@ struct dossier dossier_load(const char *path) {
     struct dossier dossier = {.id = id_random()};
     struct buf text = {0};
     if (!file_read(path, FILE_BYTES_MAX, &text) && errno != ENOENT) log_and_exit("Cannot read %s: %m", path);
-    if (!text.len && !dossier_save(&dossier)) exit(EXIT_FAILURE);
     if (text.len && !decode(buf_str(&text), &dossier))
         log_and_exit("%s is damaged, or is Redis's. Move it away, and this node starts with a new id.", path);
+    dossier_offer(&dossier);
+    if (!text.len && dossier_save()) exit(EXIT_FAILURE);
     buf_free(&text);
     return dossier;
 }
 
-bool dossier_save(const struct dossier *dossier) {
-    static bool failed_before;
+void dossier_offer(const struct dossier *dossier) {
     json_t *record =
         json_pack("{ss,sI,sI,sO*}", "id", dossier->id.text, "data_term", (json_int_t)dossier->data_term,
                   "offset", (json_int_t)dossier->offset, "layout", dossier->layout);
     char *text = json_dumps(record, JSON_INDENT(1));
     ASSERT(text);
-    bool saved = file_replace(file_path, str_of(text));
-    if (!saved && !failed_before) log_warning("Cannot write %s: %m", file_path);
-    failed_before = !saved;
-    free(text);
     json_decref(record);
-    return saved;
+    pthread_mutex_lock(&lock);
+    free(offered_text);
+    offered_text = text;
+    pthread_mutex_unlock(&lock);
+}
+
+int dossier_save(void) {
+    static bool failed_before;
+    pthread_mutex_lock(&lock);
+    int error = file_replace(file_path, str_of(offered_text)) ? 0 : errno;
+    if (error && !failed_before) log_warning("Cannot write %s: %s", file_path, strerrordesc_np(error));
+    failed_before = error;
+    pthread_mutex_unlock(&lock);
+    return error;
 }

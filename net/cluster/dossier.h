@@ -17,5 +17,7 @@ struct dossier {
 
 /* Locks the file against other servers. A node that has none gets a new id. Ends the process on failure. */
 struct dossier dossier_load(const char *path);
-/* Logs a failure. */
-bool dossier_save(const struct dossier *dossier);
+/* From any thread: says what the file is to hold. */
+void dossier_offer(const struct dossier *dossier);
+/* From any thread: writes the latest offer. Returns 0, or an errno, which it logs. */
+int dossier_save(void);

@@ -84,9 +84,15 @@ const struct report *view_report(const struct view *view, struct id id) {
     return NULL;
 }
 
+struct move *layout_move(const struct layout *layout, struct id id) {
+    VEC_EACH (move, &layout->moves)
+        if (id_equal(move->id, id)) return move;
+    return NULL;
+}
+
 static struct move *first_move_of(const struct layout *layout, int group) {
     VEC_EACH (move, &layout->moves)
-        if (move->from == group || move->to == group) return move;
+        if (move_involves(move, group)) return move;
     return NULL;
 }
 
@@ -115,7 +121,7 @@ void layout_install_primary(struct layout *layout, int group, struct id primary,
                                                  .last_offset = NO_OFFSET};
     layout_member(layout, primary)->behind = false;
     VEC_EACH (move, &layout->moves)
-        if (move->from == group || move->to == group) move->phase = MOVE_COPYING;
+        if (move_involves(move, group)) move->phase = MOVE_COPYING;
 }
 
 #define REMOVE_ITEM(v, item)                                                                                 \
@@ -124,8 +130,10 @@ void layout_install_primary(struct layout *layout, int group, struct id primary,
 void layout_complete_move(struct layout *layout, struct move *move) {
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         if (slot_set_has(&move->slots, slot)) layout->owners[slot] = (int16_t)move->to;
-    REMOVE_ITEM(&layout->moves, move);
+    layout_remove_move(layout, move);
 }
+
+void layout_remove_move(struct layout *layout, struct move *move) { REMOVE_ITEM(&layout->moves, move); }
 
 void layout_remove_member(struct layout *layout, struct member *member) {
     struct group *group = &layout->groups.items[member->group];

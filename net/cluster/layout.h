@@ -49,13 +49,17 @@ enum move_phase {
 };
 
 struct move {
-    int64_t number; /* The layout's version when it was planned. */
+    struct id id;
     int from, to;
     struct slot_set slots;
     enum move_phase phase;
     int64_t round; /* The layout's version when it was last found copied. */
     int64_t offset;
 };
+
+static inline bool move_involves(const struct move *move, int group) {
+    return move->from == group || move->to == group;
+}
 
 struct layout {
     struct id id; /* Empty until the cluster is created. */
@@ -81,7 +85,8 @@ struct report {
     bool has_keys; /* Said only by a spare node, and with a ballot. */
     bool linked;   /* A replica whose link is up. */
     bool trimming;
-    int slot_count; /* How many it serves as a primary. */
+    int slot_count;       /* How many it serves as a primary. */
+    int group_slot_count; /* How many its group has, as far as it knows. */
     struct ballot ballot;
     int64_t round, offset; /* Its answer to a move that is copied. */
     int64_t copied_keys;
@@ -115,6 +120,7 @@ void view_clear(struct view *view);
 /* Each is NULL if there is none. */
 struct member *layout_member(const struct layout *layout, struct id id);
 const struct report *view_report(const struct view *view, struct id id);
+struct move *layout_move(const struct layout *layout, struct id id);
 /* The one that this group takes part in now. */
 struct move *layout_move_of(const struct layout *layout, int group);
 
@@ -124,6 +130,7 @@ bool view_has_primary(const struct view *view, int group);
 /* Starts a term. The group's moves go back to their beginning. */
 void layout_install_primary(struct layout *layout, int group, struct id primary, int64_t lease);
 void layout_complete_move(struct layout *layout, struct move *move);
+void layout_remove_move(struct layout *layout, struct move *move);
 void layout_remove_member(struct layout *layout, struct member *member);
 /* It has no slots and no moves. Its members go with it. */
 void layout_remove_group(struct layout *layout, int group);

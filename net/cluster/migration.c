@@ -6,28 +6,37 @@
 
 #include "core/base/log.h"
 #include "net/cluster/node.h"
+#include "net/cluster/tasks.h"
 #include "net/replication/import.h"
 #include "net/replication/replication.h"
 #include "net/tls/context.h"
 #include "store/cluster/slot_keys.h"
 #include "store/cluster/trim.h"
 #include "store/keyspace/chores.h"
+#include "store/memory/budget.h"
 #include "store/persist/log_writer.h"
 
-enum { RETRY_PAUSE_US = 500000, PROGRESS_INTERVAL_US = 500000 };
+enum {
+    RETRY_FIRST_US = 250000,
+    RETRY_LAST_US = 30000000, /* Each try costs the source a snapshot. */
+    PROGRESS_INTERVAL_US = 500000,
+    MEMORY_WAIT_US = 2000000,
+};
 
 /* The target's try at one move, between two primaries. */
 static struct attempt {
     enum { ATTEMPT_NONE, ATTEMPT_CLEARING, ATTEMPT_IMPORTING, ATTEMPT_COMPLETE } stage;
-    int64_t number, source_term, target_term;
+    struct id move;
+    int64_t source_term, target_term;
     struct slot_set slots;
     struct import *import;
     uint64_t flush_count, log_mark;
-    int64_t copied_keys, counted_at_us;
+    int64_t copied_keys, counted_at_us, short_of_memory_since_us;
 } attempt;
 
-static struct {
-    int64_t at_us;
+static struct failure {
+    struct id move;
+    int64_t at_us, pause_us;
     char reason[sizeof((struct report){0}).trouble];
 } failure;
 
@@ -46,8 +55,7 @@ static bool is_target(const struct node *node, const struct move *move) {
 }
 
 static bool is_attempt_at(const struct node *node, const struct move *move) {
-    return is_target(node, move) && attempt.number == move->number &&
-           !memcmp(&attempt.slots, &move->slots, sizeof move->slots) &&
+    return is_target(node, move) && id_equal(attempt.move, move->id) &&
            attempt.source_term == term_of(node, move->from) && attempt.target_term == term_of(node, move->to);
 }
 
@@ -59,11 +67,24 @@ static void end_attempt(void) {
 static void fail_attempt(const struct node *node, const char *reason) {
     if (strcmp(reason, failure.reason) != 0) log_warning("A move of slots has to start again: %s", reason);
     snprintf(failure.reason, sizeof failure.reason, "%s", reason);
+    failure.move = attempt.move;
     failure.at_us = node->now_us;
+    failure.pause_us = MIN(MAX(2 * failure.pause_us, RETRY_FIRST_US), RETRY_LAST_US);
+    tasks_note_failure(attempt.move, reason);
     end_attempt();
 }
 
 static bool was_flushed(void) { return attempt.flush_count != slot_keys_flush_count(); }
+
+static bool is_short_of_memory(void) { return rules_now() & 1U << RULE_MEMORY; }
+
+/* The import waits for eviction, which gets nowhere if all that it could take is arriving. */
+static bool has_no_room(const struct node *node) {
+    int64_t *since_us = &attempt.short_of_memory_since_us;
+    *since_us = is_short_of_memory() ? *since_us ?: node->now_us : 0;
+    if (*since_us) chores_poke(&shards[0]); /* A review of the budget follows. */
+    return *since_us && (budget_was_refusing() || node->now_us - *since_us > MEMORY_WAIT_US);
+}
 
 static void review_attempt(const struct node *node, const struct move *move) {
     if (!is_attempt_at(node, move)) return end_attempt();
@@ -73,6 +94,7 @@ static void review_attempt(const struct node *node, const struct move *move) {
     struct import_status status = import_status(attempt.import);
     if (status.state == IMPORT_FAILED) return fail_attempt(node, status.error);
     if (was_flushed()) return fail_attempt(node, "the target was flushed");
+    if (has_no_room(node)) return fail_attempt(node, "the keys do not fit within the target's maxmemory");
     if (node->now_us - attempt.counted_at_us < PROGRESS_INTERVAL_US) return;
     attempt.copied_keys = status.copied_keys;
     attempt.counted_at_us = node->now_us;
@@ -83,18 +105,36 @@ static void advance_attempt(struct node *node, const struct move *move) {
     if (attempt.stage == ATTEMPT_CLEARING && trim_is_done()) {
         attempt.stage = ATTEMPT_IMPORTING;
     } else if (!attempt.stage && move->phase == MOVE_COPYING && view_has_primary(&node->view, move->from) &&
-               node->now_us - failure.at_us > RETRY_PAUSE_US) {
-        attempt = (struct attempt){ATTEMPT_CLEARING, move->number, term_of(node, move->from),
+               node->now_us - failure.at_us > failure.pause_us) {
+        attempt = (struct attempt){ATTEMPT_CLEARING, move->id, term_of(node, move->from),
                                    term_of(node, move->to), move->slots};
     }
 }
 
+static int group_slot_count(const struct node *node) {
+    struct slot_set slots = layout_slots(&node->view.layout, node->member->group);
+    return slot_set_count(&slots);
+}
+
+/* A replica that has not heard that slots have gone would answer that their keys do not exist. */
+static bool trim_awaits_replicas(const struct node *node) {
+    if (node->stance.standing != STANDING_PRIMARY) return false;
+    VEC_EACH (member, &node->view.layout.members) {
+        const struct report *report = view_report(&node->view, member->id);
+        if (member->group == node->member->group && member != node->member && report && report->linked &&
+            report->group_slot_count > node->report.group_slot_count)
+            return true;
+    }
+    return false;
+}
+
 void migration_decide(struct node *node) {
     const struct move *move = own_move(node);
+    if (node->member) node->report.group_slot_count = group_slot_count(node);
+    node->keeps_all = node->stance.holds_all || trim_awaits_replicas(node);
     review_attempt(node, move);
-    if (!is_target(node, move)) failure.reason[0] = '\0';
-    /* A primary that is handing over trims nothing. */
-    else if (!node->stance.holds_all)
+    if (!is_target(node, move) || !id_equal(failure.move, move->id)) failure = (struct failure){0};
+    if (is_target(node, move) && !node->keeps_all)
         advance_attempt(node, move);
     else if (attempt.stage != ATTEMPT_COMPLETE)
         end_attempt();
@@ -141,7 +181,7 @@ void migration_report(struct node *node) {
     node->report.round = answered_round;
     node->report.offset = answer;
     node->report.copied_keys = attempt.copied_keys;
-    node->report.trimming = !trim_is_done();
+    node->report.trimming = !trim_is_done() || trim_awaits_replicas(node);
     memcpy(node->report.trouble, failure.reason, sizeof failure.reason);
     if (node->report.trimming) node_hurry(node, WAIT_WHILE_BUSY_MS);
 }
@@ -167,7 +207,7 @@ static bool close_if_ready(struct node *node, struct move *move) {
     const struct report *source =
         view_report(&node->view, node->view.layout.groups.items[move->from].primary);
     struct log_status log = log_status();
-    if (!source || source->round != move->round || !has_applied(source->offset) ||
+    if (!source || source->round != move->round || !has_applied(source->offset) || is_short_of_memory() ||
         (log.open && (!log.whole || log.synced_mark < attempt.log_mark)))
         return false;
     VEC_EACH (member, &node->view.layout.members) {

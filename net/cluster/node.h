@@ -24,6 +24,7 @@ struct node {
     struct stance stance;
     const struct member *followed; /* By a replica whose group has a primary. */
     struct slot_set arriving;      /* Not owned, and yet not to be trimmed. */
+    bool keeps_all;                /* Nothing is trimmed for now. */
     struct report report;
     int wait_ms;
 

@@ -129,8 +129,7 @@ void office_report(struct node *node) {
     struct replication_status status = replication_status();
     if (node->followed) note_link(node, &status);
     if (node->stance.standing == STANDING_PRIMARY) {
-        struct slot_set slots = layout_slots(&node->view.layout, node->member->group);
-        node->report.slot_count = slot_set_count(&slots);
+        node->report.slot_count = node->report.group_slot_count;
         mark_offset(node, status.offset);
     }
     if (!is_vacant(node)) return;

@@ -36,9 +36,9 @@ static json_t *of_member(const struct member *member) {
 }
 
 static json_t *of_move(const struct move *move) {
-    return json_pack("{sI,si,si,so,ss,sI,sI}", "number", (json_int_t)move->number, "from", move->from, "to",
-                     move->to, "slots", of_slots(move->slots), "phase", move_phase_names[move->phase],
-                     "round", (json_int_t)move->round, "offset", (json_int_t)move->offset);
+    return json_pack("{ss,si,si,so,ss,sI,sI}", "id", move->id.text, "from", move->from, "to", move->to,
+                     "slots", of_slots(move->slots), "phase", move_phase_names[move->phase], "round",
+                     (json_int_t)move->round, "offset", (json_int_t)move->offset);
 }
 
 json_t *record_of_layout(const struct layout *layout) {
@@ -57,12 +57,13 @@ json_t *record_of_report(const struct report *report) {
                              "intact", ballot->intact, "data_term", (json_int_t)ballot->data_term, "offset",
                              (json_int_t)ballot->offset);
     json_t *trouble = json_string(report->trouble);
-    return json_pack("{ss,ss,so,sb,sb,sb,sI,so,sI,sI,sI,so}", "id", report->id.text, "cluster",
+    return json_pack("{ss,ss,so,sb,sb,sb,si,si,so,sI,sI,sI,so}", "id", report->id.text, "cluster",
                      report->cluster.text, "address", of_address(&report->address), "has_keys",
                      report->has_keys, "linked", report->linked, "trimming", report->trimming, "slot_count",
-                     (json_int_t)report->slot_count, "ballot", cast, "round", (json_int_t)report->round,
-                     "offset", (json_int_t)report->offset, "copied_keys", (json_int_t)report->copied_keys,
-                     "trouble", trouble ? trouble : json_string("an error that is no text"));
+                     report->slot_count, "group_slot_count", report->group_slot_count, "ballot", cast,
+                     "round", (json_int_t)report->round, "offset", (json_int_t)report->offset, "copied_keys",
+                     (json_int_t)report->copied_keys, "trouble",
+                     trouble ? trouble : json_string("an error that is no text"));
 }
 
 /* Each of these clears *sound if the field is missing or out of range. */
@@ -155,7 +156,7 @@ static void read_member(struct reader r, struct layout *layout) {
 }
 
 static void read_move(struct reader r, struct layout *layout) {
-    struct move move = {.number = read_count(r, "number"),
+    struct move move = {.id = read_id(r, "id"),
                         .from = read_group_index(r, "from", layout),
                         .to = read_group_index(r, "to", layout),
                         .round = read_count(r, "round"),
@@ -207,6 +208,7 @@ bool record_read_report(json_t *record, struct report *report) {
                               .linked = read_bool(r, "linked"),
                               .trimming = read_bool(r, "trimming"),
                               .slot_count = (int)read_int(r, "slot_count", 0, SLOT_COUNT),
+                              .group_slot_count = (int)read_int(r, "group_slot_count", 0, SLOT_COUNT),
                               .ballot = {.cast = read_bool(ballot, "cast"),
                                          .term = read_count(ballot, "term"),
                                          .intact = read_bool(ballot, "intact"),

@@ -5,6 +5,26 @@
 #include "store/cluster/slot_keys.h"
 #include "store/exec/args.h"
 
+static bool parse_slot(struct str text, int64_t *slot) {
+    return parse_int64(text, slot) && *slot >= 0 && *slot < SLOT_COUNT;
+}
+
+static void add_range(const struct str bounds[2], struct slot_set *slots, struct buf *why) {
+    int64_t first, last;
+    if (!parse_slot(bounds[0], &first) || !parse_slot(bounds[1], &last)) return buf_printf(why, ERR_BAD_SLOT);
+    if (first > last)
+        return buf_printf(why, "ERR start slot number %ld is greater than end slot number %ld", first, last);
+    for (int slot = (int)first; slot <= last; slot++) {
+        if (slot_set_has(slots, slot)) return buf_printf(why, "ERR Slot %d specified multiple times", slot);
+        slot_set_add(slots, slot);
+    }
+}
+
+bool parse_slot_ranges(const struct str *bounds, size_t count, struct slot_set *slots, struct buf *why) {
+    for (size_t i = 0; i < count && !why->len; i++) add_range(bounds + 2 * i, slots, why);
+    return !why->len;
+}
+
 static void cmd_keyslot(struct call *c) { reply_int(c, key_slot(c->argv[2])); }
 CLUSTER_COMMAND(keyslot, "keyslot", .arity = 3, .span = SPAN_CALLER, .flags = CLUSTER_ASKS,
                 .docs = {"cluster", "3.0.0", "O(N) in the key's length", "name",

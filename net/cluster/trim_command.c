@@ -1,30 +1,11 @@
 /* TRIMSLOTS. A primary empties, in the background, every slot that is neither its own nor on its way to it
  * (store/cluster/trim.h). So this has only to find out whether that covers the slots asked for. */
-#include "store/cluster/routes.h"
+#include "net/cluster/commands.h"
 #include "store/exec/args.h"
 #include "store/exec/reply.h"
 #include "store/keyspace/custody.h"
 
 enum { FIRST_RANGE_ARG = 3 };
-
-static bool arg_range(struct call *c, int index, struct slot_set *slots) {
-    int64_t first, last;
-    if (!arg_int64_in(c, index, 0, SLOT_COUNT - 1, ERR_BAD_SLOT, &first) ||
-        !arg_int64_in(c, index + 1, 0, SLOT_COUNT - 1, ERR_BAD_SLOT, &last))
-        return false;
-    if (first > last) {
-        reply_errorf(c, "ERR start slot number %ld is greater than end slot number %ld", first, last);
-        return false;
-    }
-    for (int slot = (int)first; slot <= last; slot++) {
-        if (slot_set_has(slots, slot)) {
-            reply_errorf(c, "ERR Slot %d specified multiple times", slot);
-            return false;
-        }
-        slot_set_add(slots, slot);
-    }
-    return true;
-}
 
 static void cmd_trimslots(struct call *c) {
     if (!routes.enabled) return reply_error(c, ERR_CLUSTER_DISABLED);
@@ -34,8 +15,11 @@ static void cmd_trimslots(struct call *c) {
     if (bound_count % 2 || range_count != bound_count / 2)
         return reply_error(c, "ERR invalid number of ranges");
     struct slot_set slots = {0};
-    for (int i = FIRST_RANGE_ARG; i < c->argc; i += 2)
-        if (!arg_range(c, i, &slots)) return;
+    struct buf why = {0};
+    if (!parse_slot_ranges(c->argv + FIRST_RANGE_ARG, (size_t)range_count, &slots, &why)) {
+        reply_error(c, why.ptr);
+        return buf_free(&why);
+    }
 
     if (routes.standing != STANDING_PRIMARY) return reply_error(c, "ERR only a primary trims slots");
     for (int slot = 0; slot < SLOT_COUNT; slot++) {

@@ -23,9 +23,37 @@ static int by_id(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* The link to a primary has a thread of its own, and no connection. So one is made up for these commands. */
+struct stand_in {
+    struct connection connection;
+    union address self;
+};
+
+static bool is_stand_in(const struct connection *connection) { return connection->caller.replays; }
+
+static struct connection *stand_in_for_upstream(struct call *c) {
+    struct upstream_connection link;
+    if (!upstream_connection(&link)) return NULL;
+    struct stand_in *stand_in = call_scratch(c, sizeof *stand_in);
+    *stand_in = (struct stand_in){{.socket.fd = link.fd,
+                                   .worker = workers,
+                                   .active_at_us = link.heard_at_us,
+                                   .bytes_in = (uint64_t)link.bytes_in,
+                                   .caller = {.id = link.id, .resp = 2, .replays = true},
+                                   .peer = link.peer,
+                                   .opened_at_us = link.opened_at_us},
+                                  link.self};
+    return &stand_in->connection;
+}
+
+static union address own_end(const struct connection *connection) {
+    return is_stand_in(connection) ? CONTAINER_OF(connection, struct stand_in, connection)->self
+                                   : address_of_self(connection->socket.fd);
+}
+
 /* In an alone step. The oldest comes first. */
 static struct connections all_connections(struct call *c) {
-    size_t most = 0;
+    size_t most = 1;
     for (int i = 0; i < worker_count; i++) most += (size_t)atomic_load(&workers[i].connection_count);
     struct connections all = {call_scratch(c, most * sizeof(void *)), 0};
     for (int i = 0; i < worker_count; i++) {
@@ -34,6 +62,8 @@ static struct connections all_connections(struct call *c) {
             if (!connection->dropped && !connection->socket.closing) all.items[all.count++] = connection;
         }
     }
+    all.items[all.count] = stand_in_for_upstream(c);
+    all.count += all.items[all.count] != NULL;
     qsort(all.items, all.count, sizeof(void *), by_id);
     return all;
 }
@@ -49,6 +79,7 @@ static void print_flags(struct buf *out, const struct connection *connection) {
     size_t start = out->len;
     if (caller->monitors) buf_append(out, STR("O"));
     if (caller->is_replica) buf_append(out, STR("S"));
+    if (is_stand_in(connection)) buf_append(out, STR("M"));
     if (caller_is_subscribed(caller)) buf_append(out, STR("P"));
     if (caller->transaction.open) buf_append(out, STR("x"));
     if (caller->waiter || caller->asleep) buf_append(out, STR("b"));
@@ -67,8 +98,9 @@ static void describe(struct buf *out, const struct connection *connection) {
     const struct caller *caller = &connection->caller;
     const struct transaction *transaction = &caller->transaction;
     const struct input *input = &connection->input;
-    union address self = address_of_self(connection->socket.fd);
+    union address self = own_end(connection);
     size_t unsent = connection_unsent(connection);
+    struct str user = caller->user ? caller->user->name : STR("(superuser)");
 
     buf_printf(out, "id=%" PRIu64 " addr=", caller->id);
     address_print(out, &connection->peer);
@@ -93,7 +125,7 @@ static void describe(struct buf *out, const struct connection *connection) {
     buf_printf(out, " omem-shared=%zu omem-unshared=%zu", unsent - copied, copied);
     buf_printf(out, " tot-mem=%zu events=%s cmd=%s user=%.*s redir=%" PRId64 " resp=%d",
                sizeof *connection + connection_held_bytes(connection), connection->outgoing.left ? "rw" : "r",
-               caller->last_command ? caller->last_command->name : "NULL", STR_FMT(caller->user->name),
+               caller->last_command ? caller->last_command->name : "NULL", STR_FMT(user),
                caller_redirect(caller), caller->resp);
     buf_printf(out, " lib-name=%.*s lib-ver=%.*s io-thread=%d", STR_FMT(buf_str(&caller->library_name)),
                STR_FMT(buf_str(&caller->library_version)), connection->worker->index);
@@ -134,6 +166,12 @@ static bool arg_client_type(struct call *c, int index, enum client_type *type) {
     return *type != TYPE_ANY;
 }
 
+static enum client_type type_of(const struct connection *connection) {
+    if (is_stand_in(connection)) return TYPE_MASTER;
+    if (connection->caller.is_replica) return TYPE_REPLICA;
+    return caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB : TYPE_NORMAL;
+}
+
 struct filter {
     int64_t id, older_than_s;
     enum client_type type;
@@ -154,16 +192,12 @@ static bool passes(const struct filter *filter, const struct connection *connect
     if (&connection->caller == filter->spared) return false;
     if (filter->user && connection->caller.user != filter->user) return false;
     if (filter->id && connection->caller.id != (uint64_t)filter->id) return false;
-    if (filter->type != TYPE_ANY &&
-        filter->type != (connection->caller.is_replica               ? TYPE_REPLICA
-                         : caller_is_subscribed(&connection->caller) ? TYPE_PUBSUB
-                                                                     : TYPE_NORMAL))
-        return false;
+    if (filter->type != TYPE_ANY && filter->type != type_of(connection)) return false;
     if (filter->older_than_s && clock_seconds_since(connection->opened_at_us) < filter->older_than_s)
         return false;
     if (filter->address && !address_is(&connection->peer, *filter->address)) return false;
     if (!filter->local_address) return true;
-    union address self = address_of_self(connection->socket.fd);
+    union address self = own_end(connection);
     return address_is(&self, *filter->local_address);
 }
 
@@ -238,11 +272,13 @@ static void cmd_client_kill(struct call *c) {
     for (size_t i = 0; i < chosen.count; i++) {
         if (&chosen.items[i]->caller == c->caller)
             c->caller->quitting = true;
+        else if (is_stand_in(chosen.items[i]))
+            upstream_cut();
         else
             connection_drop(chosen.items[i]);
     }
     if (!address_only)
-        reply_int(c, (int64_t)chosen.count + (filter.type == TYPE_MASTER && c->argc == 4 && upstream_cut()));
+        reply_int(c, (int64_t)chosen.count);
     else
         chosen.count ? reply_ok(c) : reply_error(c, "ERR No such client");
 }

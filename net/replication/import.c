@@ -10,6 +10,7 @@
 #include "net/replication/transfer.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
+#include "store/memory/evict.h"
 #include "store/rdb/decode.h"
 #include "store/rdb/payload.h"
 #include "store/search/hooks.h"
@@ -22,7 +23,7 @@ struct import {
     _Atomic enum import_state state;
     _Atomic int64_t copied_keys;
     char error[sizeof(struct import_status){0}.error]; /* Written before the state says so. */
-    sem_t ended;
+    sem_t is_ended;                                    /* Then its thread frees it. */
 };
 
 static void set_custody(struct import *import, bool importing) {
@@ -30,6 +31,7 @@ static void set_custody(struct import *import, bool importing) {
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         if (slot_set_has(&import->slots, slot))
             (importing ? slot_set_add : slot_set_remove)(&custody.importing, slot);
+    evict_reset_offers();
     chores_reschedule_all();
 }
 
@@ -39,7 +41,11 @@ static void begin(void *context) {
     set_custody(import, true);
 }
 
-static void end(void *import) { set_custody(import, false); }
+static void end(void *context) {
+    struct import *import = context;
+    follower_stop(&import->follower);
+    set_custody(import, false);
+}
 
 /* Their bytes must last as long as the shipment. */
 static void add_command(struct shipment *shipment, const struct str *argv, int argc) {
@@ -130,7 +136,10 @@ static void *run(void *context) {
              f->peer.error.len ? f->peer.error.ptr : "it was ended");
     import->state = IMPORT_FAILED;
     peer_close(&f->peer);
-    sem_post(&import->ended);
+    while (sem_wait(&import->is_ended)) continue;
+    follower_free(f);
+    sem_destroy(&import->is_ended);
+    mem_free(import);
     return NULL;
 }
 
@@ -145,7 +154,7 @@ struct import *import_start(struct import_source source, const struct slot_set *
     import->follower.takes_definitions = source.with_definitions;
     import->follower.conveyor.faulted = on_faulted;
     import->follower.conveyor.excuses = command_defines;
-    sem_init(&import->ended, 0, 0);
+    sem_init(&import->is_ended, 0, 0);
     follower_init(&import->follower, source.host, source.port);
     gate_run_and_wait(begin, import);
     import->follower.settings.group.len = 0;
@@ -164,10 +173,6 @@ struct import_status import_status(struct import *import) {
 }
 
 void import_end(struct import *import) {
-    follower_stop(&import->follower);
-    while (sem_wait(&import->ended)) continue;
     gate_run_and_wait(end, import);
-    follower_free(&import->follower);
-    sem_destroy(&import->ended);
-    mem_free(import);
+    sem_post(&import->is_ended);
 }

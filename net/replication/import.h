@@ -1,8 +1,8 @@
 /* Copies the keys of some slots from another primary, and then follows its writes to them. All is applied
  * as this server's own writes, so its log and its replicas get them. The slots must be empty here at first,
  * and their keys are left as they are at the end. The source alone decides when those keys go, so while
- * any import runs they do not expire here, and nothing here is evicted.
- * All of these are for a thread that has no loop. */
+ * any import runs they neither expire nor are evicted here. It waits whenever clients' writes would, for
+ * memory too. All of these are for a thread that has no loop. */
 #pragma once
 
 #include "store/keyspace/slot.h"
@@ -30,5 +30,5 @@ struct import_source {
 /* It has a thread of its own. A lost link, or a FLUSHALL on the source, makes it fail for good. */
 struct import *import_start(struct import_source source, const struct slot_set *slots);
 struct import_status import_status(struct import *import);
-/* Stops and frees it. Nothing more is applied after this returns. */
+/* Stops and frees it. Nothing more is applied after this returns. It does not wait for the log. */
 void import_end(struct import *import);

@@ -10,8 +10,11 @@
 #include "store/history/history.h"
 #include "store/keyspace/chores.h"
 #include "store/keyspace/custody.h"
+#include "store/persist/log_writer.h"
 
 bool replication_is_managed;
+
+AT_START(watch_log) { log_error_changed = upstream_note_log_error; }
 
 bool replication_is_host(struct str text) {
     for (size_t i = 0; i < text.len; i++)

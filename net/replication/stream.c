@@ -46,7 +46,8 @@ void follower_start_at(struct follower *f, int64_t offset, int db_index) {
 }
 
 bool follower_await_turn(const struct follower *f) {
-    unsigned holds = 1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG | (f->slots ? 1U << RULE_HANDOVER : 0);
+    unsigned holds = 1U << RULE_PAUSE | 1U << RULE_SNAPSHOT_BACKLOG;
+    if (f->slots) holds |= 1U << RULE_HANDOVER | 1U << RULE_MEMORY;
     for (int waited_us = 0; waited_us < REPORT_INTERVAL_MS * 1000; waited_us += TURN_WATCH_US) {
         if (!(rules_now() & holds) || f->conveyor.stopped) return true;
         usleep(TURN_WATCH_US);

@@ -36,11 +36,24 @@ static struct {
     pthread_mutex_t lock;
     struct upstream *current; /* It changes only in an alone step, and with the lock. */
     struct upstream_status status;
+    struct upstream_connection connection; /* While the link is up. */
+    int64_t connection_offset;             /* Where its stream began. */
+    int log_error;
+    int64_t log_failed_at_us;
 } state = {PTHREAD_MUTEX_INITIALIZER};
+
+/* With no log to write to, the stream soon stands still, whatever the state of the socket. */
+static bool is_stuck(void) { return state.status.link == LINK_UP && state.log_error; }
 
 struct upstream_status upstream_status(void) {
     pthread_mutex_lock(&state.lock);
     struct upstream_status status = state.status;
+    if (is_stuck()) {
+        status.link = LINK_CONNECTING;
+        status.down_since_us = state.log_failed_at_us;
+        snprintf(status.error, sizeof status.error, "the log here cannot be written: %s",
+                 strerrordesc_np(state.log_error));
+    }
     const struct follower *f = state.current ? &state.current->follower : NULL;
     if (f) {
         status.heard_at_us = f->heard_at_us;
@@ -52,17 +65,36 @@ struct upstream_status upstream_status(void) {
     return status;
 }
 
-bool upstream_cut(void) {
+bool upstream_connection(struct upstream_connection *connection) {
     pthread_mutex_lock(&state.lock);
-    bool is_up = state.status.link == LINK_UP;
-    if (is_up) follower_interrupt(&state.current->follower);
+    bool is_open = state.status.link == LINK_UP && state.connection.id;
+    if (is_open) {
+        const struct follower *f = &state.current->follower;
+        *connection = state.connection;
+        connection->heard_at_us = f->heard_at_us;
+        connection->bytes_in = f->received_offset - state.connection_offset;
+    }
     pthread_mutex_unlock(&state.lock);
-    return is_up;
+    return is_open;
+}
+
+void upstream_cut(void) {
+    pthread_mutex_lock(&state.lock);
+    if (state.status.link == LINK_UP) follower_interrupt(&state.current->follower);
+    state.connection.id = 0;
+    pthread_mutex_unlock(&state.lock);
 }
 
 static void unlock_and_tell(void) {
-    role_note_link(state.status.link, state.status.has_diverged);
+    role_note_link(is_stuck() ? LINK_CONNECTING : state.status.link, state.status.has_diverged);
     pthread_mutex_unlock(&state.lock);
+}
+
+void upstream_note_log_error(int error) {
+    pthread_mutex_lock(&state.lock);
+    if (!state.log_error) state.log_failed_at_us = clock_monotonic_us();
+    state.log_error = error;
+    unlock_and_tell();
 }
 
 /* Returns whether the error is news. */
@@ -119,8 +151,15 @@ static bool continue_history(struct upstream *u) {
 }
 
 static void note_in_step(struct upstream *u) {
+    int fd = u->follower.peer.fd;
+    struct upstream_connection connection = {caller_new_id(), fd, address_of_peer(fd), address_of_self(fd),
+                                             clock_monotonic_us()};
     pthread_mutex_lock(&state.lock);
-    if (state.current == u) state.status.has_diverged = false;
+    if (state.current == u) {
+        state.status.has_diverged = false;
+        state.connection = connection;
+        state.connection_offset = u->follower.received_offset;
+    }
     unlock_and_tell();
 }
 

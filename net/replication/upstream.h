@@ -1,6 +1,7 @@
 /* A replica's link to its primary, kept up by a thread of its own. */
 #pragma once
 
+#include "net/connection/address.h"
 #include "net/replication/replication.h"
 
 struct upstream_status {
@@ -13,10 +14,21 @@ struct upstream_status {
     char error[256]; /* Why it is down. */
 };
 
-/* From any thread. */
+struct upstream_connection {
+    uint64_t id; /* As a client's. */
+    int fd;      /* Only to be shown. */
+    union address peer, self;
+    int64_t opened_at_us, heard_at_us, bytes_in;
+};
+
+/* These from any thread. */
 struct upstream_status upstream_status(void);
-/* From any thread: cuts the link, which is then made again. False if it was not up. */
-bool upstream_cut(void);
+/* False unless one carries the stream now. */
+bool upstream_connection(struct upstream_connection *connection);
+/* The link is then made again. */
+void upstream_cut(void);
+/* While the log fails, the link counts as down. */
+void upstream_note_log_error(int error);
 
 /* In an alone step, like replication_follow(), but the other server is our replica and is asked to take over.
  * `answered` runs in an alone step, unless this server has been told to do something else by then. */

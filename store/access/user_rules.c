@@ -22,8 +22,7 @@ static const char bad_hash[] =
 
 /* What Redis has and Gyre lacks. Rules written for Redis name these, mostly to deny them. They are kept,
  * with no effect, while any other unknown name stays an error: it may be a misspelt denial. */
-static const char absent_names[] = "@cms @cuckoo @json @tdigest @timeseries @topk cluster|migration "
-                                   "cluster|saveconfig cluster|syncslots sflush ";
+static const char absent_names[] = "@cms @cuckoo @json @tdigest @timeseries @topk sflush ";
 
 static bool begins_with_any(struct str text, const char *bytes) {
     return text.len && text.ptr[0] && strchr(bytes, text.ptr[0]);

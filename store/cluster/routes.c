@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "store/blocking/waiter.h"
+#include "store/cluster/slot_keys.h"
 #include "store/engine/desk.h"
 #include "store/pubsub/topic.h"
 
@@ -15,13 +16,17 @@ struct routes routes;
 static _Alignas(CACHE_LINE) _Atomic int64_t writable_until_us;
 
 void routes_settle(void) {
-    routes.served = (struct slot_set){0};
+    routes.served = routes.foreign = (struct slot_set){0};
+    for (int slot = 0; routes.own_group != GROUP_NONE && slot < SLOT_COUNT; slot++)
+        if (!routes_own(slot)) slot_set_add(&routes.foreign, slot);
     for (int slot = 0; routes.standing == STANDING_PRIMARY && slot < SLOT_COUNT; slot++)
         if (routes.owners[slot] == routes.own_group && !slot_set_has(&routes.held, slot))
             slot_set_add(&routes.served, slot);
     routes.serves_all = slot_set_count(&routes.served) == SLOT_COUNT;
     routes.holds_any = routes.holds_keyless || slot_set_count(&routes.held);
-    if (desks) desks_wake_sleepers();
+    if (!desks) return;
+    slot_keys_recount_foreign();
+    desks_wake_sleepers();
 }
 
 int64_t routes_clock_us(void) {
@@ -138,7 +143,11 @@ enum ruling routes_judge(struct batch *batch, const struct step *step, unsigned 
     if (held && inside_fence) return RULING_WAIT; /* Past the fence nobody knows when a hold will end. */
 
     bool writes = flags & CMD_WRITE;
-    if (slot >= 0 && !serves(slot, !writes && (step->caller->reads_replicas || demand.names_channel)))
+    /* It may have taken the slot and not heard so, and then the source would send the client straight back.
+     */
+    if (slot >= 0 && slot_set_has(&routes.held, slot) && !routes_own(slot))
+        buf_printf(why, ERR_DOWN);
+    else if (slot >= 0 && !serves(slot, !writes && (step->caller->reads_replicas || demand.names_channel)))
         redirect(slot, why);
     else if (writes && is_fenced_out(inside_fence))
         buf_printf(why, ERR_FENCED);

@@ -21,6 +21,7 @@ struct routes {
     bool enabled;
     bool serves_all, holds_any; /* Derived, as is `served`: what a primary owns and does not hold. */
     struct slot_set served;
+    struct slot_set foreign; /* Derived too: what a member's group does not own. */
 
     enum standing standing;
     int own_group;
@@ -67,8 +68,7 @@ static inline bool routes_own(int slot) {
 
 /* Whether the key is one that has left, or is still arriving. Listings leave it out. */
 static inline bool routes_hide(struct str key) {
-    return UNLIKELY(routes.enabled) && !routes.serves_all && routes.own_group != GROUP_NONE &&
-           routes.owners[key_slot(key)] != routes.own_group;
+    return UNLIKELY(routes.enabled) && !routes.serves_all && slot_set_has(&routes.foreign, key_slot(key));
 }
 
 /* The common case of routes_judge() (bench/run: cluster). */

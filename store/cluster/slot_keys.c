@@ -1,6 +1,7 @@
 #include "store/cluster/slot_keys.h"
 
 #include "core/base/clock.h"
+#include "store/cluster/routes.h"
 #include "store/keyspace/chores.h"
 
 enum { INDEX_KEPT_US = 60000000 };
@@ -12,6 +13,7 @@ void slot_keys_add(struct db_keys *keys, struct str name, uint64_t hash, uint32_
     if (UNLIKELY(!keys->by_slot)) keys->by_slot = mem_zalloc(sizeof *keys->by_slot);
     int slot = key_slot(name);
     keys->by_slot->counts[slot]++;
+    keys->by_slot->foreign_count += slot_set_has(&routes.foreign, slot);
     if (UNLIKELY(keys->by_slot->index)) table_insert(&keys->by_slot->index[slot], hash, ref, &keys->owner);
 }
 
@@ -25,6 +27,7 @@ static uint32_t *place_of(const struct table *table, uint64_t hash, uint32_t ref
 void slot_keys_remove(struct db_keys *keys, struct str name, uint32_t ref) {
     int slot = key_slot(name);
     keys->by_slot->counts[slot]--;
+    keys->by_slot->foreign_count -= slot_set_has(&routes.foreign, slot);
     if (LIKELY(!keys->by_slot->index)) return;
     struct table *table = &keys->by_slot->index[slot];
     struct table_probe probe;
@@ -64,6 +67,20 @@ void slot_keys_drop(struct db *db) {
 }
 
 uint64_t slot_keys_flush_count(void) { return atomic_load(&flush_count); }
+
+uint64_t slot_keys_count_in(const struct db_keys *keys, const struct slot_set *slots) {
+    uint64_t count = 0;
+    for (int slot = 0; keys->by_slot && slot < SLOT_COUNT; slot++)
+        count += slot_set_has(slots, slot) ? keys->by_slot->counts[slot] : 0;
+    return count;
+}
+
+void slot_keys_recount_foreign(void) {
+    for (int i = 0; i < shard_count; i++) {
+        struct db_keys *keys = &shards[i].dbs->keys;
+        if (keys->by_slot) keys->by_slot->foreign_count = slot_keys_count_in(keys, &routes.foreign);
+    }
+}
 
 uint64_t slot_keys_count(int slot) {
     uint64_t count = 0;
@@ -111,7 +128,6 @@ void slot_keys_visit(int slot, uint64_t count, keyspace_visitor *visit, void *co
 }
 
 static bool drop_idle_index(struct call *c, int64_t end_us) {
-
     struct slot_keys *by_slot = c->shard->dbs->keys.by_slot;
     if (by_slot && by_slot->index && end_us - by_slot->index_used_us >= INDEX_KEPT_US)
         drop_index(c->shard, by_slot);

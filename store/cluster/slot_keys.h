@@ -10,7 +10,8 @@
 /* Made with the first key. A cluster has one database, so a shard has one of these. */
 struct slot_keys {
     uint32_t counts[SLOT_COUNT];
-    struct table *index; /* One a slot, or NULL. */
+    size_t foreign_count; /* Of the keys that routes_hide(). */
+    struct table *index;  /* One a slot, or NULL. */
     int64_t index_used_us;
 };
 
@@ -25,7 +26,13 @@ void slot_keys_follow(struct db_keys *keys, struct str name, uint64_t hash, uint
 /* The database is being flushed. */
 void slot_keys_drop(struct db *db);
 
+uint64_t slot_keys_count_in(const struct db_keys *keys, const struct slot_set *slots);
+static inline size_t slot_keys_foreign(const struct db_keys *keys) {
+    return keys->by_slot ? keys->by_slot->foreign_count : 0;
+}
+
 /* These need every shard in hand. */
+void slot_keys_recount_foreign(void);
 uint64_t slot_keys_count(int slot);
 /* Visits so many keys of the slot, which has them. Like the count, this includes those that have expired. */
 void slot_keys_visit(int slot, uint64_t count, keyspace_visitor *visit, void *context);

@@ -19,11 +19,7 @@ static struct trim *trims;
 static atomic_int busy_count;
 
 static void begin_pass(const struct shard *shard) {
-    const struct slot_keys *by_slot = shard->dbs->keys.by_slot;
-    struct trim *trim = &trims[shard->index];
-    *trim = (struct trim){0};
-    for (int slot = 0; by_slot && slot < SLOT_COUNT; slot++)
-        trim->left += slot_set_has(&unwanted, slot) ? by_slot->counts[slot] : 0;
+    trims[shard->index] = (struct trim){.left = slot_keys_count_in(&shard->dbs->keys, &unwanted)};
 }
 
 void trim_set_slots(const struct slot_set *slots) {

@@ -55,12 +55,14 @@ void chores_free_garbage(struct shard *shard) {
 static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t hash) {
     const struct entry *entry = db_entry_at(&db->keys, ref);
     struct key key = {entry_key(entry), hash, db, c};
+    bool has_expired = entry_expired(entry, c->now_ms);
     /* A stream's own chores change nothing that a primary speaks of. */
-    if (!key_is_in_our_custody(key.name) && (entry->kind != KIND_STREAM || entry_expired(entry, c->now_ms))) {
+    if (!key_is_in_our_custody(key.name) &&
+        !(has_expired ? custody_has_deadline(&key) : entry->kind == KIND_STREAM)) {
         due_index_note(&db->keys.due, ref, c->now_ms + LOOK_AGAIN_MS);
         return;
     }
-    if (entry_expired(entry, c->now_ms)) {
+    if (has_expired) {
         db_expire(&key);
         stats_add(c->stats, STAT_EXPIRED_UNREAD_KEYS, 1);
         return;

@@ -162,11 +162,12 @@ void db_publish(struct db *db) {
     counter_set(&db->mean_deadline_ms, (int64_t)MIN(sum / (double)keys->deadline_count, 0x1p62));
 }
 
-static NOINLINE void count_deadlines(struct db *db, int64_t old_ms, int64_t new_ms) {
-    struct db_keys *keys = &db->keys;
+static NOINLINE void count_deadlines(const struct key *key, int64_t old_ms, int64_t new_ms) {
+    struct db_keys *keys = &key->db->keys;
+    if (UNLIKELY(custody.is_replica || keys->own_deadlines)) custody_note_deadline(key, new_ms);
     if (old_ms != DEADLINE_NONE) keys->deadline_count--, keys->deadline_sum_ms -= old_ms;
     if (new_ms != DEADLINE_NONE) keys->deadline_count++, keys->deadline_sum_ms += new_ms;
-    db_publish(db);
+    db_publish(key->db);
 }
 
 static void note_due(struct db *db, uint32_t ref, int64_t at_ms) {
@@ -248,7 +249,7 @@ static ALWAYS_INLINE struct entry *put(const struct key *key, uint32_t old_ref, 
         *slot_of(key, old_ref, &probe) = ref;
     }
 
-    if (contents.deadline_ms != old_deadline_ms) count_deadlines(db, old_deadline_ms, contents.deadline_ms);
+    if (contents.deadline_ms != old_deadline_ms) count_deadlines(key, old_deadline_ms, contents.deadline_ms);
     if (contents.kind != KIND_STRING)
         note_due(db, ref, entry_next_due_ms(entry));
     else if (!stays || contents.deadline_ms < old_deadline_ms) /* A postponed one is found when it was due. */
@@ -341,7 +342,7 @@ void db_set_deadline(const struct key *key, int64_t at_ms) {
     struct contents contents = contents_of(entry);
     if (entry->has_deadline && at_ms != DEADLINE_NONE) {
         memcpy(entry_after_key(entry), &at_ms, sizeof at_ms);
-        count_deadlines(key->db, contents.deadline_ms, at_ms);
+        count_deadlines(key, contents.deadline_ms, at_ms);
         if (at_ms < contents.deadline_ms) note_due(key->db, ref, at_ms);
     } else if (at_ms != contents.deadline_ms) {
         char saved[POOL_INLINE_MAX];
@@ -367,7 +368,7 @@ static void remove_record(const struct key *key, uint32_t ref, const struct entr
     table_remove(&keys->table, &probe, slot, &keys->owner);
     if (keys->by_slot) slot_keys_remove(keys, entry_key(entry), ref);
     counter_set(&db->key_count, (int64_t)keys->table.count);
-    if (entry->has_deadline) count_deadlines(db, entry_deadline_ms(entry), DEADLINE_NONE);
+    if (entry->has_deadline) count_deadlines(key, entry_deadline_ms(entry), DEADLINE_NONE);
     pool_free(&keys->pool, ref);
 }
 

@@ -82,6 +82,9 @@ static void release_record(void *shard, void *record) { entry_release_value(shar
 static bool free_dropped_keys(void *item) {
     struct dropped_keys *dropped = item;
     struct db_keys *keys = &dropped->keys;
+    if (keys->own_deadlines && !dict_free_some(keys->own_deadlines)) return false;
+    mem_free(keys->own_deadlines);
+    keys->own_deadlines = NULL;
     if (!table_free_some(&keys->table) || !due_index_free_some(&keys->due) ||
         !pool_free_some(&keys->pool, keys->boxed_count ? release_record : NULL, dropped->shard))
         return false;

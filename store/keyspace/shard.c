@@ -11,7 +11,6 @@
 SETTING(databases, .name = "databases", .type = SETTING_INT, .min = 1, .max = UINT16_MAX, .initial = "16",
         .doc = "How many numbered databases there are.");
 
-struct custody custody;
 struct shard *shards;
 int shard_count;
 struct value_type value_types[KIND_LIMIT];

@@ -16,6 +16,7 @@ struct db_keys {
     struct table_owner owner;
     struct db_capture *capture; /* While a snapshot has entries left to save. */
     struct slot_keys *by_slot;  /* On a cluster node. */
+    struct dict *own_deadlines; /* Once a replica's client has set one; see custody.h. */
     bool epoch;
     size_t boxed_count;
     size_t deadline_count;

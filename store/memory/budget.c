@@ -38,7 +38,7 @@ enum {
     CHANGES_PER_INSPECTION = 256,
 };
 
-static atomic_bool writers_wait;
+static atomic_bool writers_wait, was_refusing;
 
 size_t budget_limit(void) { return (size_t)setting_maxmemory.number; }
 
@@ -49,8 +49,7 @@ bool budget_is_strained(size_t waste) {
 }
 
 static bool is_suspended(void) {
-    return data_stands_still() || custody.import_count ||
-           (custody.is_replica && setting_replica_ignore_maxmemory.number);
+    return data_stands_still() || (custody.is_replica && setting_replica_ignore_maxmemory.number);
 }
 
 static bool may_evict(void) { return !is_suspended() && evict_is_possible(); }
@@ -58,6 +57,8 @@ static bool may_evict(void) { return !is_suspended() && evict_is_possible(); }
 bool budget_refuses(void) {
     return mem_is_tight() && !(rules_now() & 1U << RULE_LOADING) && !evict_is_possible();
 }
+
+bool budget_was_refusing(void) { return rules_now() & 1U << RULE_MEMORY && was_refusing; }
 
 bool budget_could_hold(const struct call *c, uint64_t bytes) {
     if (bytes <= OVERDRAFT_BYTES_MIN || c->caller->replays) return true;
@@ -90,7 +91,9 @@ ADMISSION_RULE(RULE_MEMORY) {
 static NOINLINE void react(int64_t now_ms) {
     mem_publish();
     bool overdrawn = is_overdrawn();
-    rule_enforce(RULE_MEMORY, overdrawn || budget_refuses());
+    bool refuses = budget_refuses();
+    if (was_refusing != refuses) was_refusing = refuses;
+    rule_enforce(RULE_MEMORY, overdrawn || refuses);
     if (!overdrawn && atomic_load(&writers_wait) && atomic_exchange(&writers_wait, false))
         desks_wake_sleepers();
     if (mem_is_tight() && may_evict()) evict_soon(now_ms);

@@ -23,6 +23,8 @@ bool budget_is_strained(size_t waste);
 
 /* From any thread: whether a command that may need memory is refused now. */
 bool budget_refuses(void);
+/* The same as of the latest review, for a thread that may not read settings. */
+bool budget_was_refusing(void);
 /* For a value that is far larger than the command that asks for it: whether there is room, or could be made.
  */
 bool budget_could_hold(const struct call *c, uint64_t bytes);

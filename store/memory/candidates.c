@@ -1,6 +1,8 @@
 #include "store/memory/candidates.h"
 
 #include "core/config/setting.h"
+#include "store/cluster/slot_keys.h"
+#include "store/keyspace/custody.h"
 #include "store/memory/ledger.h"
 #include "store/memory/usage.h"
 
@@ -28,7 +30,13 @@ static size_t eligible_in(const struct db *db) {
 
 size_t candidates_in(const struct shard *shard) {
     struct census census = shard_census(shard);
+    if (UNLIKELY(custody.import_count) && census.keys == slot_keys_foreign(&shard->dbs->keys)) return 0;
     return policy.only_volatile ? census.deadlines : census.keys;
+}
+
+/* The source's later writes to a key that is arriving count on it. */
+static bool is_pinned(const struct entry *entry) {
+    return UNLIKELY(custody.import_count) && key_is_arriving(entry_key(entry));
 }
 
 static void add(struct sample *sample, struct db *db, uint32_t ref) {
@@ -76,7 +84,7 @@ static void draw_runs(struct sample *sample, struct db *db, size_t count, bool e
             if (!entry) continue;
             int64_t own_ms = entry_next_due_ms(entry);
             due_ms = MIN(due_ms, own_ms);
-            if (entry->has_deadline) add(sample, db, ref);
+            if (entry->has_deadline && !is_pinned(entry)) add(sample, db, ref);
         }
         due_index_note(&keys->due, firsts[i], due_ms);
     }
@@ -142,7 +150,7 @@ size_t candidates_draw(struct shard *shard, size_t eligible, int64_t now_ms, str
     for (struct candidate *drawn = sample.items; drawn < sample.items + sample.count; drawn++) {
         if (!*pool_slot(&drawn->db->keys.pool, drawn->ref)) continue; /* A neighbour may be a free slot. */
         const struct entry *entry = db_entry_at(&drawn->db->keys, drawn->ref);
-        if (policy.only_volatile && !entry->has_deadline) continue;
+        if ((policy.only_volatile && !entry->has_deadline) || is_pinned(entry)) continue;
         drawn->coldness = coldness_of(entry, shard, eligible, now_ms);
         count = keep_if_better(best, count, most, *drawn);
     }

@@ -86,6 +86,15 @@ ADMISSION_RULE(RULE_LOG_FAILED) {
     return error ? RULING_REFUSE : RULING_ALLOW;
 }
 
+void (*log_error_changed)(int error);
+
+static void store_error(int error) {
+    state.error = error;
+    rule_enforce(RULE_LOG_FAILED, error != 0);
+    holds_let_reads_through(error != 0);
+    if (log_error_changed) log_error_changed(error);
+}
+
 static void set_error(int error) {
     if (error == state.error) return;
     if (error)
@@ -93,9 +102,7 @@ static void set_error(int error) {
                     strerrordesc_np(error));
     else
         log_notice("The log can be written again");
-    state.error = error;
-    rule_enforce(RULE_LOG_FAILED, error != 0);
-    holds_let_reads_through(error != 0);
+    store_error(error);
     desks_wake_sleepers();
 }
 
@@ -360,10 +367,8 @@ void log_close(void) {
     retire(&state.previous);
     retire(&state.current);
     state.untrusted = state.awaiting_base = state.was_whole = false;
-    state.error = 0;
-    rule_enforce(RULE_LOG_FAILED, false);
+    store_error(0);
     rule_enforce(RULE_LOG_BACKLOG, false);
-    holds_let_reads_through(false);
     note_synced(state.appended_mark);
     pthread_mutex_unlock(&state.lock);
 }

@@ -22,6 +22,9 @@ void log_advance(struct loop *loop);
 /* Syncs up to this mark as soon as it can, whatever the policy, and then wakes sleeping callers. */
 void log_hurry(uint64_t mark);
 
+/* Optional: told the errno when the log fails, and 0 when it recovers. It must not call into the log. */
+extern void (*log_error_changed)(int error);
+
 struct log_status {
     bool open;
     bool whole;     /* The files in the manifest hold everything that was released. */

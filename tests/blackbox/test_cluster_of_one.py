@@ -31,7 +31,12 @@ CLUSTER SLOT-STATS SLOTSRANGE 2 1; CLUSTER SLOT-STATS SLOTSRANGE 0 16384; CLUSTE
 CLUSTER SLOT-STATS ORDERBY key-count ASC; CLUSTER SLOT-STATS ORDERBY x; CLUSTER SLOT-STATS ORDERBY key-count LIMIT 0
 CLUSTER SLOT-STATS x y; CLUSTER SLOTS; CLUSTER SHARDS; CONFIG SET cluster-announce-hostname host.example
 CLUSTER SLOTS; CLUSTER SHARDS; CONFIG SET cluster-preferred-endpoint-type hostname; CLUSTER SLOTS; HELLO 2
-CONFIG SET cluster-preferred-endpoint-type unknown-endpoint; CLUSTER SLOTS; CLUSTER SHARDS
+CONFIG SET cluster-preferred-endpoint-type unknown-endpoint; CLUSTER SLOTS; CLUSTER SHARDS; CLUSTER SAVECONFIG
+CLUSTER MIGRATION x y; CLUSTER MIGRATION IMPORT 1; CLUSTER MIGRATION IMPORT 1 2 3; CLUSTER MIGRATION IMPORT 1 2
+CLUSTER MIGRATION IMPORT 2 1; CLUSTER MIGRATION IMPORT a 1; CLUSTER MIGRATION IMPORT 1 16384
+CLUSTER MIGRATION IMPORT 1 5 3 8; CLUSTER MIGRATION STATUS ALL; CLUSTER MIGRATION STATUS ID x
+CLUSTER MIGRATION STATUS ID; CLUSTER MIGRATION STATUS x; CLUSTER MIGRATION STATUS ALL x; CLUSTER MIGRATION STATUS x y
+CLUSTER MIGRATION CANCEL ALL; CLUSTER MIGRATION CANCEL ID x; CLUSTER MIGRATION CANCEL x y z; CLUSTER SYNCSLOTS CONF a b
 """
 
 
@@ -40,7 +45,7 @@ def transcript(server):
     for command in SCRIPT.strip().replace("\n", ";").split(";"):
         reply = client(*(word.replace(r"\n", "\n") for word in shlex.split(command)))
         lines.append((command, repr(reply[8:10] if "HELLO" in command else reply).replace(own_id, "ID")))
-    return lines
+    return lines + [client.read_to_end()]  # The last command ends the connection.
 
 
 def test_it_answers_as_a_redis_node_with_every_slot():
@@ -95,3 +100,14 @@ def test_keys_by_slot_follow_every_change():
             assert counts == [len(by_slot[slot]) for slot in slots]
             listed = client.pipeline(("CLUSTER", "GETKEYSINSLOT", slot, 10**6) for slot in slots)
             assert list(map(sorted, listed)) == [by_slot[slot] for slot in slots]
+
+
+def test_saveconfig_writes_the_nodes_file_or_says_why_not():
+    with Gyre(*CLUSTER) as server:
+        file = server.directory / "nodes.conf"
+        text = file.read_text()
+        file.unlink()
+        file.mkdir()
+        assert server.control("CLUSTER", "SAVECONFIG") == "ERR error saving the cluster node config: Is a directory"
+        file.rmdir()
+        assert server.control("CLUSTER", "SAVECONFIG") == "OK" and file.read_text() == text

@@ -15,3 +15,8 @@ def cluster(etcd):
     with Cluster(etcd) as cluster:
         yield cluster
         cluster.explain()  # pytest shows it only after a failure.
+
+
+@pytest.fixture
+def stalled(cluster):
+    return cluster.stall_a_move()

@@ -90,6 +90,11 @@ class Etcd:
         pair, = self.call("kv/range", key=coded("/gyre/default/layout"))["kvs"]
         return json.loads(base64.b64decode(pair["value"]))
 
+    def revoke_lease_of(self, node_id):
+        member = self.members[0]
+        for pair in member.call("kv/range", key=coded(f"/gyre/default/nodes/{node_id}")).get("kvs", []):
+            member.call("lease/revoke", ID=pair["lease"])
+
     def __enter__(self):
         self.start()
         return self

@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from cluster.etcd import Etcd
-from cluster.rig import Cluster, Node, Writer, check_one_writer_at_a_time, in_background
+from cluster.rig import SHORT_LEASE_S, Cluster, Node, Writer, check_one_writer_at_a_time, in_background
 from support.client import eventually
 from support.network import ip
 from support.programs import running
@@ -58,7 +58,7 @@ with contextlib.ExitStack() as stack:
     hosts = [Host(stack, address) for address in HOSTS]
     cluster = stack.enter_context(Cluster(stack.enter_context(Etcd(host=ETCD))))
     for host in hosts:
-        node = Node(cluster.etcd, "--bind", "*", "--protected-mode", "no", wrapper=host.enter)
+        node = Node(cluster.etcd, "--bind", "*", "--protected-mode", "no", wrapper=host.enter, lease_s=SHORT_LEASE_S)
         node.address = (host.address, node.port)
         cluster.adopt(node)
     first, second = cluster.nodes

@@ -1,5 +1,7 @@
 """A cluster of real processes, and the loads that check it."""
 import contextlib
+import json
+import re
 import shutil
 import subprocess
 import threading
@@ -12,12 +14,33 @@ from support.programs import output_of, running
 from support.server import GYRE, Gyre
 
 TOOL = GYRE.with_name("gyre-cluster")
+HIGH_KEY = "foo"  # Slot 12182, in the half that a second group is given.
+SHORT_LEASE_S, LONG_LEASE_S = 3, 30
 
 
 class Node(Gyre):
-    def __init__(self, etcd, *flags, **options):
+    """Its lease outlasts any stall of the machine, unless `lease_s` is for a test that waits for one to lapse."""
+
+    def __init__(self, etcd, *flags, lease_s=LONG_LEASE_S, **options):
+        self.etcd, self.lease_s = etcd, lease_s
         super().__init__("--cluster-enabled", "yes", "--cluster-etcd-endpoints", etcd.endpoints, "--appendonly", "yes",
-                         *flags, shards=2, **options)
+                         "--cluster-lease-seconds", lease_s, *flags, shards=2, **options)
+
+    def end_long_lease(self):
+        """To the others that is the same as its lapsing."""
+        if self.lease_s == LONG_LEASE_S:
+            self.etcd.revoke_lease_of(json.loads((self.directory / "nodes.conf").read_text())["id"])
+
+    def kill(self):
+        super().kill()
+        self.end_long_lease()
+
+    def stop(self, *how):
+        was_running = self.process
+        super().stop(*how)
+        if was_running:
+            with contextlib.suppress(OSError):  # etcd may have gone first. The node waits only a moment for it.
+                self.end_long_lease()
 
     @property
     def name(self):
@@ -44,6 +67,11 @@ class Node(Gyre):
         """One that it owns."""
         slots = self.slots()
         return next(key for i in range(10**6) if key_slot((key := f"{prefix}{i}").encode()) in slots)
+
+    def stored(self):
+        """Unlike DBSIZE, this counts the keys that are arriving or leaving."""
+        found = re.search(rb"db0:keys=(\d+)", self("INFO", "keyspace"))
+        return int(found[1]) if found else 0
 
     def lose_data(self):
         shutil.rmtree(self.directory / "appendonlydir")
@@ -102,18 +130,24 @@ class Cluster(contextlib.ExitStack):
                        for info in infos)
         eventually(agree)
 
+    def phase(self):
+        """Of the first move, if there is one."""
+        moves = self.etcd.layout()["moves"]
+        return moves[0]["phase"] if moves else None
+
     def primaries(self):
         return [node for node in self.nodes if node.is_primary()]
 
     def owners(self):
         """The node of each slot, which is one and no more."""
-        owners = {}
-        for node in self.primaries():
-            slots = node.slots()
-            assert not slots & owners.keys()
-            owners.update(dict.fromkeys(slots, node))
-        assert len(owners) == 16384
-        return owners
+        def all_owners():
+            owners = {}
+            for node in self.primaries():
+                slots = node.slots()
+                assert not slots & owners.keys()
+                owners.update(dict.fromkeys(slots, node))
+            return len(owners) == 16384 and owners
+        return eventually(all_owners)
 
     def pipeline(self, commands):
         """Each command goes to the owner of its first argument."""
@@ -127,13 +161,24 @@ class Cluster(contextlib.ExitStack):
 
     def fill(self, count, prefix="key:"):
         data = {f"{prefix}{i}": b"value %d" % i for i in range(count)}
-        assert set(self.pipeline(("SET", *item) for item in data.items())) == {"OK"}
+        eventually(lambda: set(self.pipeline(("SET", *item) for item in data.items())) == {"OK"})
         return data
 
     def check(self, data, others=0):
         """Every key is with its owner, and nowhere else."""
         assert self.pipeline(("GET", key) for key in data) == list(data.values())
-        eventually(lambda: sum(node("DBSIZE") for node in self.primaries()) == len(data) + others)
+        eventually(lambda: sum(node.stored() for node in self.primaries()) == len(data) + others)
+
+    def stall_a_move(self, **sources_options):
+        """A move that is copied and goes no further, since the target's replica has stopped applying writes."""
+        source, = self.create(1, **sources_options)
+        data = self.fill(5000)
+        target = self.add()
+        replica = self.add("--replica-of", target.name)
+        replica("CLIENT", "PAUSE", 10**6, "WRITE")
+        with self.tool_running("rebalance"):
+            eventually(lambda: self.phase() == "copied" and target.stored() > 2000)
+        return source, target, replica, data
 
     def explain(self):
         for node in self.nodes:

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from cluster.etcd import Etcd, coded
-from cluster.rig import Cluster, Node, Writer, await_replica, in_background
+from cluster.rig import SHORT_LEASE_S, Cluster, Node, Writer, await_replica, in_background
 from support.client import Client, eventually
 from support.tls import Authority, authority
 
@@ -14,7 +14,7 @@ FENCED = "CLUSTERDOWN The cluster is down and only accepts read commands"
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_cluster_outlives_etcds_leader(how):
     with Etcd(size=3) as etcd, Cluster(etcd) as cluster:
-        primary, replica = cluster.create(1, replicas=1)
+        primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
         writer, leader = Writer(primary, "counter"), etcd.leader()
         survivors = [member for member in etcd.members if member is not leader]
         with in_background(writer):
@@ -30,7 +30,7 @@ def test_the_cluster_outlives_etcds_leader(how):
 
 
 def test_reads_go_on_while_etcd_is_away(cluster):
-    primary, replica = cluster.create(1, replicas=1)
+    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     data = cluster.fill(100)
     await_replica(replica, primary)
     cluster.etcd.kill()
@@ -51,7 +51,7 @@ def test_reads_go_on_while_etcd_is_away(cluster):
 
 
 def test_a_lost_or_older_layout_is_not_obeyed_and_can_be_restored(cluster):
-    first, = cluster.create(1)
+    first, = cluster.create(1, lease_s=SHORT_LEASE_S)
     data = cluster.fill(1000)
     second = cluster.add()
     key = coded("/gyre/default/layout")
@@ -100,7 +100,7 @@ def test_etcd_with_tls_and_a_password():
         with Cluster(etcd, [*flags, "--cluster-etcd-password", "secret"],
                      ["--etcd-ca-cert-file", trust, "--etcd-user", "gyre"],
                      {"GYRE_ETCD_PASSWORD": "secret"}) as cluster:
-            node = cluster.start_node()
+            node = cluster.start_node(lease_s=SHORT_LEASE_S)
             cluster.tool("create")
             assert node("SET", "key", "v") == "OK"
             etcd.kill()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster.rig import Writer, await_replica, check_one_writer_at_a_time, in_background, offset
+from cluster.rig import SHORT_LEASE_S, Writer, await_replica, check_one_writer_at_a_time, in_background, offset
 from support.client import eventually
 from support.programs import output_of
 from support.resp import is_error
@@ -37,7 +37,7 @@ def test_the_most_advanced_replica_takes_over(cluster):
 
 
 def test_a_primary_that_comes_straight_back_empty_wipes_nothing(cluster):
-    primary, replica = cluster.create(1, replicas=1)
+    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     data = cluster.fill(1000)
     await_replica(replica, primary)
     primary.kill()
@@ -51,7 +51,7 @@ def test_a_primary_that_comes_straight_back_empty_wipes_nothing(cluster):
 
 
 def test_a_stranger_at_the_primarys_address_wipes_nothing(cluster):
-    primary, replica = cluster.create(1, replicas=1)
+    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     data = cluster.fill(100)
     await_replica(replica, primary)
     primary.kill()
@@ -103,7 +103,7 @@ def test_an_operator_can_end_the_wait_for_a_lost_member(cluster):
 
 
 def test_a_stopped_primary_accepts_nothing_once_it_is_replaced(cluster):
-    primary, replica = cluster.create(1, replicas=1)
+    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     clients = [primary.connect() for _ in range(4)]
     assert [client("PING") for client in clients] == ["PONG"] * 4
     primary.process.send_signal(signal.SIGSTOP)
@@ -121,7 +121,7 @@ def test_a_stopped_primary_accepts_nothing_once_it_is_replaced(cluster):
 
 
 def test_a_consumer_that_the_clock_wakes_claims_nothing_while_writes_are_held_or_fenced(cluster):
-    primary, = cluster.create(1)
+    primary, = cluster.create(1, lease_s=SHORT_LEASE_S)
     client, consumer = primary.connect(), primary.connect()
     client.pipeline([["XADD", "s", "1-1", "f", "v"], ["XGROUP", "CREATE", "s", "g", 0],
                      ["XREADGROUP", "GROUP", "g", "first", "STREAMS", "s", ">"]])
@@ -169,14 +169,14 @@ def test_a_handover_loses_nothing(cluster):
 
 
 def test_a_long_command_is_not_taken_for_death(cluster):
-    primary, _ = cluster.create(1, replicas=1)
+    primary, _ = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     version = cluster.etcd.layout()["version"]
     assert primary("DEBUG", "SLEEP", 4) == "OK"
     assert cluster.etcd.layout()["version"] == version and primary.is_primary()
 
 
 def test_everything_is_killed_and_restarted(cluster):
-    nodes = cluster.create(2, replicas=1)
+    nodes = cluster.create(2, replicas=1, lease_s=SHORT_LEASE_S)
     data = cluster.fill(5000)
     cluster.etcd.kill()
     for node in nodes:

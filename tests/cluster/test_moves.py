@@ -13,13 +13,11 @@ import pytest
 import redis
 from redis.crc import key_slot
 
-from cluster.rig import await_replica, in_background
+from cluster.rig import HIGH_KEY, SHORT_LEASE_S, await_replica, in_background
 from support.client import Client, eventually
 from support.programs import running
 from support.resp import is_error
 from support.server import Gyre
-
-HIGH_KEY = "foo"  # Slot 12182, in the half that a second group is given.
 
 
 class Counters:
@@ -56,10 +54,10 @@ def test_counters_lose_and_repeat_nothing_while_nodes_come_and_go(cluster):
         counts = {**json.loads(node_js.stdout.readline()), **counters.counts}
     cluster.settle()
     assert cluster.primaries() == [first, replica]
-    assert second("DBSIZE") == 0
+    assert second.stored() == 0
     cluster.check({**data, **{key: b"%d" % count for key, count in counts.items()}})
     await_replica(third, replica)
-    assert third("DBSIZE") == replica("DBSIZE")
+    assert third.stored() == replica.stored()
 
 
 def test_every_type_and_deadline_arrives_and_clients_are_sent_after_it(cluster):
@@ -87,26 +85,7 @@ def test_every_type_and_deadline_arrives_and_clients_are_sent_after_it(cluster):
     assert subscriber.read() == [b"sunsubscribe", HIGH_KEY.encode(), 0]
     assert subscriber("PING") == "PONG"
     assert client("RPUSH", "bar", "x") == 1 and stayer.read() == [b"bar", b"x"]
-    assert client("DBSIZE") == 0
-
-
-def phase(cluster):
-    moves = cluster.etcd.layout()["moves"]
-    return moves[0]["phase"] if moves else None
-
-
-@pytest.fixture
-def stalled(cluster):
-    """A move that is copied and goes no further, since the target's replica has stopped applying writes."""
-    source, = cluster.create(1)
-    data = cluster.fill(5000)
-    target = cluster.add()
-    replica = cluster.add("--replica-of", target.name)
-    replica("CLIENT", "PAUSE", 10**6, "WRITE")
-    with cluster.tool_running("rebalance"):
-        eventually(lambda: phase(cluster) == "copied")
-    assert target("DBSIZE") > 2000 and target("KEYS", "*") == []
-    return source, target, replica, data
+    assert source.stored() == 0
 
 
 @pytest.mark.parametrize("victim", ["tool", "source", "target", "etcd"])
@@ -123,7 +102,7 @@ def test_a_move_resumes_after_a_crash(cluster, stalled, victim):
     assert source("DEL", gone) == 1
     data.update(cluster.fill(100, "later:"))
     replica("CLIENT", "UNPAUSE")
-    eventually(lambda: phase(cluster) is None)
+    eventually(lambda: cluster.phase() is None)
     cluster.settle()
     assert len(source.slots()) == 8192
     cluster.check(data)
@@ -133,7 +112,7 @@ def test_a_cancelled_move_leaves_nothing_behind(cluster, stalled):
     source, target, replica, data = stalled
     cluster.tool("cancel")
     replica("CLIENT", "UNPAUSE")
-    eventually(lambda: target("DBSIZE") == replica("DBSIZE") == 0)
+    eventually(lambda: target.stored() == replica.stored() == 0)
     assert len(source.slots()) == 16384
     cluster.check(data)
 
@@ -163,7 +142,7 @@ def test_a_group_gets_functions_and_indexes_with_its_first_slots(cluster):
     assert target("FT.CREATE", "doomed", "SCHEMA", "title", "TEXT") == "OK"
     replica("CLIENT", "PAUSE", 10**6, "WRITE")
     with cluster.tool_running("rebalance"):
-        eventually(lambda: phase(cluster) == "copied")
+        eventually(lambda: cluster.phase() == "copied")
     source("FUNCTION", "LOAD", library("late", source.name))
     source("FUNCTION", "DELETE", "dropped")
     assert target("FT.DROPINDEX", "doomed", "DD") == "OK", "the key that is arriving is not its to delete"
@@ -196,25 +175,25 @@ def test_an_import_waits_while_its_node_is_stopping(cluster, stalled):
     stopper = target.connect()
     stopper.send("SHUTDOWN")
     eventually(lambda: "Waiting for the replicas" in target.log())
-    count = target("DBSIZE")
+    count = target.stored()
     assert source("SET", HIGH_KEY, "v") == "OK"
     time.sleep(0.3)
-    assert target("DBSIZE") == count
+    assert target.stored() == count
     assert target("SHUTDOWN", "ABORT") == "OK"
     replica("CLIENT", "UNPAUSE")
     cluster.tool("rebalance")
     cluster.check({**data, HIGH_KEY: b"v"})
 
 
-def test_held_slots_are_released_if_the_target_stops(cluster, stalled):
-    source, target, replica, data = stalled
+def test_held_slots_are_released_if_the_target_stops(cluster):
+    source, target, replica, data = cluster.stall_a_move(lease_s=SHORT_LEASE_S)
     # The source cannot close while a script runs, which gives time to stop the target.
     source("CONFIG", "SET", "busy-reply-threshold", 1)
     busy = source.connect()
     busy.send("EVAL", "while true do end", 0)
     eventually(lambda: is_error(source("PING"), "BUSY"))
     replica("CLIENT", "UNPAUSE")
-    eventually(lambda: phase(cluster) == "closing")
+    eventually(lambda: cluster.phase() == "closing")
     target.process.send_signal(signal.SIGSTOP)
     try:
         source("SCRIPT", "KILL")
@@ -223,7 +202,7 @@ def test_held_slots_are_released_if_the_target_stops(cluster, stalled):
     finally:
         target.process.send_signal(signal.SIGCONT)
     assert reply == "OK" or is_error(reply, "MOVED")
-    eventually(lambda: phase(cluster) is None)
+    eventually(lambda: cluster.phase() is None)
     cluster.settle()
     cluster.check({**data, HIGH_KEY: b"v"} if reply == "OK" else data)
 
@@ -282,7 +261,7 @@ def test_search_indexes_follow_the_hashes_that_move(cluster):
         assert node("FT.CREATE", "idx", "SCHEMA", "body", "TEXT") == "OK"
     cluster.pipeline(("HSET", f"doc:{i}", "body", "word") for i in range(200))
     cluster.tool("rebalance")
-    eventually(lambda: first("DBSIZE") + second("DBSIZE") == 200)
+    eventually(lambda: first.stored() + second.stored() == 200)
     for node in first, second:
         total, *found = node("FT.SEARCH", "idx", "word", "LIMIT", 0, 200)
         assert 0 < total < 200 and sorted(found[::2]) == sorted(node("KEYS", "*"))

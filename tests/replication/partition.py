@@ -23,7 +23,7 @@ def start_sentinel(stack, host, directory, primary):
     config = directory / "sentinel.conf"
     config.write_text(f"bind {host.ip}\nprotected-mode no\n"
                       f"sentinel monitor gyre {primary.address[0]} {primary.port} 2\n"
-                      "sentinel down-after-milliseconds gyre 1000\nsentinel failover-timeout gyre 3000\n")
+                      "sentinel down-after-milliseconds gyre 3000\nsentinel failover-timeout gyre 3000\n")
     stack.enter_context(running(*host.wrapper, REDIS, config, "--sentinel", cwd=directory, stdout=subprocess.DEVNULL))
 
 

@@ -1,4 +1,5 @@
 """A primary that sends what cannot be used costs the replica nothing that it had."""
+import contextlib
 import socket
 
 import pytest
@@ -196,6 +197,13 @@ def test_a_paused_replica_applies_nothing_but_still_reports(pair):
 def test_a_silent_primary_is_given_up(pair):
     primary, replica = pair
     replica.control("CONFIG", "SET", "repl-timeout", 1)
-    primary.accept()
-    primary.sync(GOOD)
-    eventually(lambda: "silent" in replica.log())
+
+    def is_given_up():
+        with contextlib.suppress(ConnectionError, EOFError):  # The handshake may be too slow for it as well.
+            primary.accept()
+            primary.sync(GOOD)
+            primary.link.settimeout(PATIENCE_S)
+            primary.stream.read()
+        return "silent" in replica.log()
+
+    eventually(is_given_up)

@@ -245,6 +245,26 @@ def test_expiry_on_a_replica_waits_for_the_primary(up):
     assert replica.control.pipeline(reads[:2]) == [b"v", b"1"]
 
 
+def test_a_writable_replica_reclaims_only_the_keys_whose_deadlines_it_set(up):
+    primary, replica = up(server_of(2)), up(server_of(3, "--replica-read-only", "no"))
+    for server in primary, replica:
+        server.set_clock(1000)
+    follow(replica, primary)
+    primary.control.pipeline([["SET", "theirs", "v", "PX", 50], ["SET", "shortened", "v"]])
+    await_offset(primary, replica)
+    replica.control.pipeline([["SET", "taken", "v", "PX", 40], ["PEXPIRE", "shortened", 50], ["RPUSH", "list", 1],
+                              ["PEXPIRE", "list", 50], ["RENAME", "list", "renamed"], ["SET", "kept", "v", "PX", 50],
+                              ["PERSIST", "kept"], *(["SET", f"own:{i}", "v", "PX", 60] for i in range(500))])
+    primary.control("SET", "taken", "again", "PX", 50)
+    await_offset(primary, replica)
+    replica.set_clock(9000)
+    eventually(lambda: replica.control("DBSIZE") == 3)
+    primary.control.pipeline([["PERSIST", "theirs"], ["PERSIST", "taken"]])
+    await_offset(primary, replica)
+    assert replica.control("MGET", "theirs", "taken", "kept") == [b"v", b"again", b"v"]
+    assert replica.control.pipeline([["SET", "last", "v", "PX", 50], ["FLUSHALL", "SYNC"]]) == ["OK", "OK"]
+
+
 def test_messages_reach_a_replicas_subscribers_but_not_the_log(up):
     primary = up(Keeper(*LOG))
     subscriber = follow(up(server_of(2)), primary).connect()

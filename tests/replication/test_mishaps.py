@@ -24,11 +24,14 @@ def test_a_primary_that_cannot_store_writes_fails_sentinels_ping(up, keeping):
 
 def test_a_replica_with_a_full_disk_confirms_nothing_and_then_catches_up(up):
     primary = up(server_of(2))
-    replica = follow(up(Keeper(*LOG)), primary)
+    replica = follow(up(Keeper(*LOG, "--replica-serve-stale-data", "no")), primary)
     assert primary.control.pipeline([["SET", "k", "x" * 20000], ["WAIT", 1, 0]]) == ["OK", 1]
     replica.limit_files(increment(replica).stat().st_size)
     for n in range(1, 21):
         assert primary.control.pipeline([["INCR", "n"], ["WAIT", 1, 2]]) == [n, 0]
+    await_link(replica, "down")
+    assert "log here cannot be written" in state(replica)["master_link_error"]
+    assert replica.control("GET", "n").startswith("MASTERDOWN")
     replica.limit_files()
     assert primary.control("WAIT", 1, 0) == 1
     assert_equal(primary, replica)

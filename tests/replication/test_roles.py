@@ -169,7 +169,7 @@ def test_a_frozen_replica_is_dropped_at_its_limit(up):
         for _ in range(400):
             primary.control("SET", "k", "x" * 100000)
             # The replica's own thread drops it, and may be some writes late.
-            assert int(primary.control.info("memory")["mem_total_replication_buffers"]) < 20 << 20
+            eventually(lambda: int(primary.control.info("memory")["mem_total_replication_buffers"]) < 8 << 20)
         eventually(lambda: state(primary)["connected_slaves"] == "0")
     assert_equal(primary, replica)
 
@@ -221,3 +221,24 @@ def test_the_backlog_is_freed_when_no_replica_comes_back(up):
     follow(up(server_of(1)), primary).stop()
     eventually(lambda: state(primary)["repl_backlog_active"] == "0")
     assert primary.control.info("memory")["mem_total_replication_buffers"] == "0"
+
+
+def test_the_link_to_the_primary_is_listed_and_killed_like_a_client(up):
+    primary = up(server_of(1))
+    replica = follow(up(server_of(2)), primary)
+
+    def listed(*choice):
+        lines = replica.control("CLIENT", "LIST", *choice).decode().splitlines()
+        return [dict(field.split("=") for field in line.split()) for line in lines]
+
+    assert sorted(client["flags"] for client in listed()) == ["M", "N"]
+    assert [client["flags"] for client in listed("TYPE", "normal")] == ["N"]
+    assert replica.control("CLIENT", "KILL", "TYPE", "master", "USER", "default") == 0
+    for count, (word, field) in enumerate([("TYPE", None), ("ID", "id"), ("ADDR", "addr"), ("LADDR", "laddr")]):
+        link, = eventually(lambda: listed("TYPE", "master"))
+        assert (link["addr"], link["user"]) == ("%s:%d" % primary.address, "(superuser)")
+        assert listed("ID", link["id"])[0]["laddr"] == link["laddr"] and syncs(primary) == (1, count)
+        assert replica.control("CLIENT", "KILL", word, link[field] if field else "master") == 1
+        assert listed("ID", link["id"]) == []
+    replica.control("REPLICAOF", "NO", "ONE")
+    assert listed("TYPE", "master") == [] and replica.control("CLIENT", "KILL", "TYPE", "master") == 0

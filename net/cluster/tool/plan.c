@@ -29,7 +29,7 @@ static struct holding *list_holdings(const struct layout *layout, int leaving) {
 /* The giver's highest slots, below *end. */
 static void plan_move(struct layout *layout, struct holding *giver, struct holding *taker, int *end) {
     struct move *move = VEC_PUSH(&layout->moves);
-    *move = (struct move){.number = layout->version + 1, .from = giver->group, .to = taker->group};
+    *move = (struct move){.id = id_random(), .from = giver->group, .to = taker->group};
     while (giver->surplus > 0 && taker->surplus < 0) {
         if (layout->owners[--*end] != giver->group) continue;
         slot_set_add(&move->slots, *end);

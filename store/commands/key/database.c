@@ -1,5 +1,6 @@
 /* Commands on whole databases. */
 #include "store/cluster/routes.h"
+#include "store/cluster/slot_keys.h"
 #include "store/commands/shared/scan.h"
 #include "store/exec/args.h"
 #include "store/exec/command.h"
@@ -38,11 +39,37 @@ COMMAND(
         "generic", "2.8.0", "O(count) a call", "cursor:int [MATCH pattern] [COUNT count:int] [TYPE type]",
         "List some keys and the cursor that continues the list. A key present throughout is never missed."});
 
+/* Without the keys that a cluster node is taking in or has given away. */
+static size_t listed_key_count(struct call *c) {
+    size_t count = keyspace_size(c, c->db_index);
+    for (int i = 0; routes.enabled && i < shard_count; i++) count -= slot_keys_foreign(&shards[i].dbs->keys);
+    return count;
+}
+
+struct lottery {
+    const struct entry *winner;
+    uint64_t entrants;
+};
+
+static void enter_lottery(void *context, const struct entry *entry) {
+    struct lottery *lottery = context;
+    if (!routes_hide(entry_key(entry)) && !random_below(++lottery->entrants)) lottery->winner = entry;
+}
+
+static const struct entry *draw_listed_key(struct call *c) {
+    enum { DRAWS_MAX = 1000 };
+    if (!listed_key_count(c)) return NULL;
+    for (int draws = 0; draws < DRAWS_MAX; draws++) {
+        const struct entry *entry = keyspace_random(c);
+        if (!entry || !routes_hide(entry_key(entry))) return entry;
+    }
+    struct lottery lottery = {0};
+    keyspace_each(c, enter_lottery, &lottery);
+    return lottery.winner;
+}
+
 static void cmd_randomkey(struct call *c) {
-    enum { RANDOM_TRIES_MAX = 100 };
-    const struct entry *entry = keyspace_random(c);
-    for (int tries = 1; entry && routes_hide(entry_key(entry)); tries++)
-        entry = tries < RANDOM_TRIES_MAX ? keyspace_random(c) : NULL;
+    const struct entry *entry = draw_listed_key(c);
     if (!entry) return reply_null(c);
     reply_bulk(c, entry_key(entry));
 }
@@ -51,7 +78,7 @@ COMMAND(randomkey, .name = "randomkey", .handler = cmd_randomkey, .arity = 1, .s
         .tips = "request_policy:all_shards response_policy:special nondeterministic_output",
         .docs = {"generic", "1.0.0", "O(1)", "", "Name a key picked at random."});
 
-static void cmd_dbsize(struct call *c) { reply_int(c, (int64_t)keyspace_size(c, c->db_index)); }
+static void cmd_dbsize(struct call *c) { reply_int(c, (int64_t)listed_key_count(c)); }
 COMMAND(dbsize, .name = "dbsize", .handler = cmd_dbsize, .arity = 1, .span = SPAN_EVERYTHING,
         .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
         .tips = "request_policy:all_shards response_policy:agg_sum",

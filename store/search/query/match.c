@@ -1,5 +1,7 @@
 #include "store/search/query/match.h"
 
+#include "store/cluster/routes.h"
+#include "store/cluster/slot_keys.h"
 #include <inttypes.h>
 
 #include "core/config/setting.h"
@@ -231,6 +233,12 @@ static struct docset named_docs(struct matcher *m, const struct portion *portion
     return named;
 }
 
+/* Their slots are another node's, so a client that asks every node would find them twice. */
+static void drop_foreign_docs(const struct matcher *m, const struct portion *portion, struct docset *docs) {
+    DOCSET_EACH (walk, docs)
+        if (routes_hide(portion_key(portion, m->segment, (doc_id)walk.doc))) docset_remove(docs, walk.doc);
+}
+
 static void match_segment(struct matcher *m, struct matches *matches, const struct match_options *options) {
     const struct query *query = matches->query;
     m->terms = arena_alloc(m->arena, query->leaf_count * sizeof(void *));
@@ -248,6 +256,8 @@ static void match_segment(struct matcher *m, struct matches *matches, const stru
         options->keys.items ? named_docs(m, matches->portion, options->keys) : m->segment->live;
     struct docset found = borrow(m);
     mark(m, query->root, &within, &found);
+    if (UNLIKELY(slot_keys_foreign(&matches->portion->db->keys)))
+        drop_foreign_docs(m, matches->portion, &found);
     doc_id *docs = arena_alloc(m->arena, docset_recount(&found) * sizeof *docs);
     DOCSET_EACH (walk, &found) docs[own->count++] = (doc_id)walk.doc;
     own->docs = docs;
