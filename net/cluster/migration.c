@@ -36,7 +36,7 @@ static struct attempt {
 
 static struct failure {
     struct id move;
-    int64_t at_us, pause_us;
+    int64_t source_term, at_us, pause_us;
     char reason[sizeof((struct report){0}).trouble];
 } failure;
 
@@ -68,6 +68,7 @@ static void fail_attempt(const struct node *node, const char *reason) {
     if (strcmp(reason, failure.reason) != 0) log_warning("A move of slots has to start again: %s", reason);
     snprintf(failure.reason, sizeof failure.reason, "%s", reason);
     failure.move = attempt.move;
+    failure.source_term = attempt.source_term;
     failure.at_us = node->now_us;
     failure.pause_us = MIN(MAX(2 * failure.pause_us, RETRY_FIRST_US), RETRY_LAST_US);
     tasks_note_failure(attempt.move, reason);
@@ -133,7 +134,9 @@ void migration_decide(struct node *node) {
     if (node->member) node->report.group_slot_count = group_slot_count(node);
     node->keeps_all = node->stance.holds_all || trim_awaits_replicas(node);
     review_attempt(node, move);
-    if (!is_target(node, move) || !id_equal(failure.move, move->id)) failure = (struct failure){0};
+    if (!is_target(node, move) || !id_equal(failure.move, move->id) ||
+        failure.source_term != term_of(node, move->from))
+        failure = (struct failure){0};
     if (is_target(node, move) && !node->keeps_all)
         advance_attempt(node, move);
     else if (attempt.stage != ATTEMPT_COMPLETE)

@@ -239,7 +239,7 @@ def test_crashes_at_random_moments_of_moves_lose_nothing(cluster, dice, effort):
         for argv in ["rebalance"], ["remove", second.name]:
             with in_background(write):
                 with cluster.tool_running(*argv):
-                    eventually(lambda: len(second.slots()) == (8192 if argv == ["rebalance"] else 0) or phase(cluster))
+                    eventually(lambda: len(second.slots()) == (8192 if argv == ["rebalance"] else 0) or cluster.phase())
                     time.sleep(dice.uniform(0, 0.12))
                 victim = dice.choice(cluster.nodes)
                 victim.kill()
