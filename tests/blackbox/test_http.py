@@ -36,7 +36,7 @@ def make_traffic(client):
                      ["DEBUG", "SLEEP", 0.02]])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def web():
     with gyre_with_http() as server:
         yield server

@@ -103,6 +103,7 @@ def catalogue():
 
 @pytest.mark.parametrize("name", PEERS)
 def test_gyre_loads_their_logs_and_snapshots(name, catalogue, dice, effort):
+    compared = 0
     for turn in range(int(10 * effort)):
         seed = dice.randrange(10**9)
         with Peer(name, *LOG, "--appendfsync", "always", "--aof-use-rdb-preamble", ["yes", "no"][turn % 2]) as peer:
@@ -124,6 +125,8 @@ def test_gyre_loads_their_logs_and_snapshots(name, catalogue, dice, effort):
                 found = contents(gyre, now_ms)
             # Where the two differ, the log is at fault: it must then be read as its author reads it.
             assert found == live or found == contents_of(Peer(name, *LOG, data=peer.directory), now_ms), seed
+            compared += 1
+    assert compared
 
 
 @pytest.mark.parametrize("name", PEERS)
