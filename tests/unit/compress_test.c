@@ -12,7 +12,8 @@ static struct str random_text(void) {
     size_t len = 1 + random_below(random_below(8) ? 600 : TEXT_MAX), alphabet = 1 + random_below(256);
     char *text = malloc(len);
     for (size_t at = 0; at < len;) {
-        size_t distance = at && random_below(2) ? 1 + random_below(MIN(at, 1UL << random_below(15))) : 0;
+        size_t reach = 1UL << random_below(15);
+        size_t distance = at && random_below(2) ? 1 + random_below(MIN(at, reach)) : 0;
         for (size_t left = 1 + random_below(1 << random_below(10)); left && at < len; left--, at++)
             text[at] = (char)(distance ? text[at - distance] : (char)random_below(alphabet));
     }
