@@ -275,6 +275,7 @@ sources += files(
   'types/packed_table.c',
   'types/set/algebra.c',
   'types/set/int_set.c',
+  'types/set/picks.c',
   'types/set/set.c',
   'types/stream/group.c',
   'types/stream/id_tree.c',

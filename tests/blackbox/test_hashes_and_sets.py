@@ -65,3 +65,15 @@ def test_popping_most_of_a_large_set_leaves_the_rest(client):
         assert client("TTL", "s") > 0 and client("SISMEMBER", "s", left[0]) == 1
         survivors.append({*left})
     assert len(survivors[0] & survivors[1]) < 150
+
+
+def test_stored_algebra_of_large_sets(client):
+    a, b = ({b"%d" % i for i in range(0, 24000, step)} | {b"only %d" % step} for step in (2, 3))
+    client.pipeline([("SADD", "a", *a), ("SADD", "b", *b)])
+    for command, keys, expected in [("SINTERSTORE", "ab", a & b), ("SDIFFSTORE", "ab", a - b),
+                                    ("SUNIONSTORE", "baxa", a | b), ("SDIFFSTORE", "aa", set())]:
+        assert client(command, "out", *keys) == len(expected)
+        assert {*client("SMEMBERS", "out")} == expected
+        assert client("SINTERCARD", 2, "out", "a") == len(expected & a)
+        assert client("SREM", "out", *a, *b) == len(expected)
+    assert client("SCARD", "a") == len(a)

@@ -1,11 +1,8 @@
 #include "store/types/set/set.h"
 
-#include <stdlib.h>
-
 #include "core/base/hash.h"
 #include "core/config/setting.h"
-#include "store/types/packed_table.h"
-#include "store/types/set/int_set.h"
+#include "store/types/set/forms.h"
 
 SETTING(set_max_intset_entries, .name = "set-max-intset-entries", .type = SETTING_INT, .max = INT64_MAX,
         .initial = "512", .flags = SETTING_LIVE,
@@ -17,23 +14,10 @@ SETTING(set_max_listpack_value, .name = "set-max-listpack-value", .type = SETTIN
         .doc = "The longest member, in bytes, of a set that reports itself as a listpack.");
 
 enum {
-    FORM_LARGE = FORM_INT_SET + 1,
     PREFETCH_BYTES = 16 * CACHE_LINE,
     SHORT_MEMBER_MAX =
         16, /* On average. Such members fill few size classes, so even a small dict is compact. */
 };
-
-struct large_set {
-    uint8_t form;
-    struct dict dict;
-};
-
-static inline unsigned form_of(const struct set *set) { return *(const uint8_t *)set & 0xf; }
-static inline struct int_set *as_ints(const struct set *set) { return (struct int_set *)set; }
-static inline struct packed *as_packed(const struct set *set) { return (struct packed *)set; }
-static inline struct dict *as_dict(const struct set *set) { return &((struct large_set *)set)->dict; }
-
-static inline struct packed_table *as_table(const struct set *set) { return (struct packed_table *)set; }
 
 static size_t most_ints(void) {
     return MIN((size_t)setting_set_max_intset_entries.number, INT_SET_COUNT_MAX);
@@ -136,11 +120,6 @@ void set_prefetch_small(const struct set *set) {
 
 /* Changes of form */
 
-static void replace(struct set **set, struct set *by) {
-    set_free(*set);
-    *set = by;
-}
-
 static NOINLINE void ints_to_packed(struct set **set) {
     struct packed *packed = packed_new();
     struct set_iter iter;
@@ -206,23 +185,9 @@ void set_prefer_ints(struct set **set) {
 
 /* One member */
 
-/* Where a member is, or an integer would go, in any form but the large. */
-struct place {
-    size_t bucket;
-    struct packed_pos at;
-};
-
 static inline size_t bucket_of(const struct set *set, struct packed_item item) {
     return form_of(set) == FORM_PACKED_TABLE ? packed_table_home(as_table(set), hash_bytes(PACKED_STR(item)))
                                              : 0;
-}
-
-static inline struct packed *get_packed(const struct set *set, size_t bucket) {
-    return form_of(set) == FORM_PACKED_TABLE ? packed_table_bucket(as_table(set), bucket) : as_packed(set);
-}
-
-static inline void fit(struct set **set) {
-    if (is_packed_table(*set)) *set = (struct set *)packed_table_fit(as_table(*set));
 }
 
 static inline bool small_find(const struct set *set, struct packed_item item, struct place *place) {
@@ -232,16 +197,6 @@ static inline bool small_find(const struct set *set, struct packed_item item, st
     bool found = !item.ptr && int_set_find(as_ints(set), item.number, &index);
     place->at.index = (uint32_t)index;
     return found;
-}
-
-static void small_delete(struct set **set, struct place place) {
-    if (form_of(*set) == FORM_INT_SET)
-        *set = (struct set *)int_set_delete(as_ints(*set), place.at.index);
-    else if (form_of(*set) == FORM_PACKED)
-        *set = (struct set *)packed_delete(as_packed(*set), place.at, 1);
-    else
-        packed_table_put(as_table(*set), place.bucket,
-                         packed_delete(get_packed(*set, place.bucket), place.at, 1));
 }
 
 static bool large_add(struct set *set, struct str member, uint64_t hash) {
@@ -400,51 +355,7 @@ size_t set_remove_batch(struct set **set, const struct packed_item *items, size_
     return removed;
 }
 
-/* Picks and iteration */
-
-static struct place place_of(const struct set *set, uint32_t position) {
-    struct place place = {.at.index = position};
-    if (form_of(set) == FORM_PACKED_TABLE)
-        place.bucket = packed_table_seek(as_table(set), position, &place.at);
-    if (is_packed(set)) place.at = packed_seek(as_packed(set), position);
-    return place;
-}
-
-struct packed_item set_at(const struct set *set, uint32_t pick) {
-    if (form_of(set) == FORM_INT_SET) return packed_int(int_set_at(as_ints(set), pick));
-    if (form_of(set) == FORM_LARGE) return packed_raw(dict_at(as_dict(set), pick).key);
-    struct place place = place_of(set, pick);
-    return packed_get(get_packed(set, place.bucket), place.at);
-}
-
-static int descending(const void *a, const void *b) {
-    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
-    return (first < second) - (first > second);
-}
-
-static void remove_refs(struct set **set, const uint32_t *refs, size_t count) {
-    for (size_t done = 0; done < count; done += SET_BATCH) {
-        struct packed_item items[SET_BATCH];
-        size_t batch = MIN(count - done, (size_t)SET_BATCH);
-        for (size_t i = 0; i < batch; i++) {
-            pool_prefetch_ahead(&as_dict(*set)->pool, refs, count, done + i);
-            items[i] = set_at(*set, refs[done + i]);
-        }
-        /* Each item points into its own record, which is read for the last time before it is freed. */
-        set_remove_batch(set, items, batch);
-    }
-}
-
-void set_remove_picks(struct set **set, uint32_t *picks, size_t count) {
-    ASSERT(*set);
-    if (set_dict(*set)) {
-        remove_refs(set, picks, count);
-        return;
-    }
-    if (count > 1) qsort(picks, count, sizeof *picks, descending);
-    for (size_t i = 0; i < count; i++) small_delete(set, place_of(*set, picks[i]));
-    fit(set);
-}
+/* Iteration */
 
 size_t set_iter_read(struct set_iter *iter, struct packed_item *items, size_t most) {
     const struct set *set = iter->set;
