@@ -15,7 +15,6 @@ static const char *const lists[FOREIGN_KINDS] = {
         "dynamic-hz enable-debug-assert hz ignore-warnings io-threads io-threads-always-active "
         "io-threads-do-reads events-per-io-thread jemalloc-bg-thread key-load-delay lazyfree-lazy-eviction "
         "lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del lazyfree-lazy-user-flush "
-        "list-compress-depth=0 "
         "list-max-ziplist-entries list-max-ziplist-value loading-process-events-interval-bytes lookahead "
         "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
         "maxmemory-eviction-tenacity min-io-threads-avoid-copy-reply min-string-size-avoid-copy-reply "
@@ -36,7 +35,7 @@ static const char *const lists[FOREIGN_KINDS] = {
     "mptcp=no rdma-bind rdma-completion-vector rdma-rx-size socket-mark-id=0 "
     /* Keys and scripts */
 
-    "import-mode=no lazyexpire-nested-arbitrary-keys lfu-decay-time "
+    "import-mode=no lazyexpire-nested-arbitrary-keys lfu-decay-time list-compress-depth=0 "
     "lua-enable-deprecated-api lua-enable-insecure-api "
     "sanitize-dump-payload "
     /* Diagnostics */
