@@ -27,5 +27,5 @@ CASES: list[Case] = [
     Speed("PFADD, dense", Load(f"PFADD {KEY} {ANYONE}"), data=DENSE),
     Speed("PFADD, sparse", Load(f"PFADD {KEY} {REGULAR}"), data=SPARSE),
     *unions("sparse", SPARSE),
-    Memory("bytes per sketch of 20 or 200 elements", (sketches(200_000, 20), sketches(30_000, 200)), target=Peer(1)),
+    Memory("bytes per sketch of 20 or 200 elements", (sketches(200_000, 20), sketches(60_000, 200)), target=Peer(1)),
 ]

@@ -55,7 +55,7 @@ CASES: list[Case] = [
     Memory("bytes per small set of words",
            tuple(Shape(many(KEYS, n, "tag:{rand:100000}"), KEYS) for n in (3, 20, 60)), target=Peer(1)),
     Memory("bytes per small set of integers",
-           tuple(Shape(many(KEYS, n, f"{{rand:{top}}}"), KEYS) for n, top in ((5, 10**9), (100, 30_000))),
+           tuple(Shape(many(2 * KEYS, n, f"{{rand:{top}}}"), 2 * KEYS) for n, top in ((5, 10**9), (100, 30_000))),
            target=Peer(1)),
     Memory("overhead per member, middling sets",
            tuple(Shape(many(10_000, n, "m:{rand:100000000#8}"), 10_000 * n, payload=10) for n in (130, 200)),
