@@ -78,7 +78,8 @@ size_t lzf_pack(struct str text, char *out, size_t most) {
         uint16_t *slot = &seen[four_at(in + at) * 0x9e3779b1U >> (32 - bits)];
         size_t earlier = *slot;
         *slot = (uint16_t)at;
-        if (four_at(in + earlier) != four_at(in + at) || at - earlier > DISTANCE_MAX) {
+        /* A run that was extended far backwards ends before places that were seen, this one perhaps. */
+        if (four_at(in + earlier) != four_at(in + at) || at - earlier - 1 >= DISTANCE_MAX) {
             at += 1 + ((at - done) >> PATIENCE_BITS);
             continue;
         }

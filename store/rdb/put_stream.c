@@ -100,7 +100,7 @@ void rdb_put_stream_node(struct rdb_writer *writer, const struct stream_node *no
         count += add_entry(scratch, node, entry, may_share);
     }
     buf_append(scratch, (struct str){&(char){(char)LISTPACK_END}, 1});
-    uint64_t header = scratch->len | MIN(count, (size_t)LISTPACK_COUNT_UNKNOWN) << 32;
+    uint64_t header = scratch->len + MIN(count, (size_t)LISTPACK_COUNT_UNKNOWN) * (1ULL << 32);
     memcpy(scratch->ptr, &header, LISTPACK_HEADER_LEN);
 
     rdb_put_length(writer, RDB_STREAM_ID_LEN);

@@ -3,9 +3,10 @@
 
 #include <lzf.h>
 
+#include "core/memory/memory.h"
 #include "tests/unit/seeded.h"
 
-enum { ROUNDS = 1500, TEXT_MAX = 20000 };
+enum { ROUNDS = 6000, TEXT_MAX = 20000 };
 
 /* Noise and repeats, near and far, in a block of exactly its size. */
 static struct str random_text(void) {
@@ -50,17 +51,31 @@ static void unpacking_agrees_with_liblzf_on_sound_and_damaged_codes(void **state
         assert_true(len > 0);
         if (round % 3 == 1) roomy[random_below(len)] = (char)random_u64();
         if (round % 3 == 2) len = 1 + random_below(len);
-        struct str codes = {memcpy(malloc(len), roomy, len), len};
+        struct str codes = {mem_dup(roomy, len), len};
 
         bool sound = lzf_decompress(roomy, (unsigned)len, expected, (unsigned)text.len) == text.len;
         assert_true(sound || round % 3);
         assert_int_equal(lzf_unpack(codes, out, text.len), sound);
         assert_int_equal(lzf_unpacked_len(codes) == text.len, sound);
         if (sound) assert_memory_equal(out, expected, text.len);
-        free((void *)codes.ptr);
+        mem_free((void *)codes.ptr);
         free(out);
         free(roomy);
         free((void *)text.ptr);
+    }
+}
+
+/* The search strides over the noise, so it notices the repeat late and goes far back for its start. */
+static void a_repeat_that_is_found_late_is_packed_soundly(void **state) {
+    (void)state;
+    enum { HALF = 6000 };
+    static char text[2 * HALF], codes[3 * HALF], back[2 * HALF];
+    for (int round = 0; round < 200; round++) {
+        size_t half = 1 + random_below(HALF);
+        for (size_t i = 0; i < half; i++) text[i] = text[half + i] = (char)random_u64();
+        size_t len = lzf_pack((struct str){text, 2 * half}, codes, sizeof codes - LZF_SLACK);
+        assert_int_equal(lzf_decompress(codes, (unsigned)len, back, sizeof back), 2 * half);
+        assert_memory_equal(back, text, 2 * half);
     }
 }
 
@@ -75,6 +90,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(liblzf_reads_what_is_packed),
         cmocka_unit_test(unpacking_agrees_with_liblzf_on_sound_and_damaged_codes),
+        cmocka_unit_test(a_repeat_that_is_found_late_is_packed_soundly),
         cmocka_unit_test(repeats_take_little_room),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);
