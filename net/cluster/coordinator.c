@@ -234,6 +234,7 @@ static void *coordinate(void *unused) {
         node.lease = lease_now();
         node.wait_ms = WAIT_WHILE_IDLE_MS;
         stale |= node.lease.revision != revision_before && node.lease.revision != node.view.revision;
+        stale |= petitions_hear();
         stale = stale && !registry_read(&registry, &node.view);
         node.now_us = clock_monotonic_us();
         enum round round = stale ? ROUND_FAILED : take_round();

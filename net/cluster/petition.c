@@ -19,7 +19,7 @@ struct filed {
     struct petition petition;
     uint64_t caller_id, command_number; /* A rule may refuse the command while it waits. */
     int64_t deadline_us;
-    bool is_reviewed, is_decided;
+    bool is_heard, is_decided;
     VEC(struct id) withdrawn; /* The moves that an amendment has tried to cancel. */
 };
 
@@ -141,13 +141,23 @@ static bool decide_import(struct petition *petition, const struct node *node) {
            !petition_may_import(petition, &node->view.layout, group_of(node));
 }
 
+bool petitions_hear(void) {
+    bool has_new = false;
+    pthread_mutex_lock(&lock);
+    VEC_EACH (filed, &docket) {
+        has_new |= !filed->is_heard;
+        filed->is_heard = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return has_new;
+}
+
 void petitions_review(const struct node *node) {
     bool has_news = false;
     pthread_mutex_lock(&lock);
     tidy_docket();
     VEC_EACH (filed, &docket) {
-        if (filed->is_decided) continue;
-        filed->is_reviewed = true;
+        if (!filed->is_heard || filed->is_decided) continue;
         filed->is_decided =
             filed->petition.cancels ? decide_cancel(filed, node) : decide_import(&filed->petition, node);
         has_news |= filed->is_decided;
@@ -182,7 +192,7 @@ bool petitions_amend(struct node *node) {
     bool has_amended = false;
     pthread_mutex_lock(&lock);
     VEC_EACH (filed, &docket) {
-        if (has_amended || !filed->is_reviewed || filed->is_decided) continue;
+        if (has_amended || !filed->is_heard || filed->is_decided) continue;
         amend_for(filed, node);
         has_amended = true;
     }

@@ -25,6 +25,8 @@ struct petition petition_collect(const struct caller *caller);
 /* Whether the group could take these slots now. If not, it fills in the refusal. */
 bool petition_may_import(struct petition *petition, const struct layout *layout, int group);
 
-/* The coordinator's, as in node.h. */
+/* The coordinator's, as in node.h. If the first finds new ones the view is read again, so that none is judged
+ * by an older layout than its client has seen. */
+bool petitions_hear(void);
 void petitions_review(const struct node *node);
 bool petitions_amend(struct node *node);

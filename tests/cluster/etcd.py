@@ -86,9 +86,13 @@ class Etcd:
     def call(self, method, **request):
         return eventually(self.leader).call(method, **request)
 
+    def record(self, name):
+        """Empty if there is none."""
+        pairs = self.call("kv/range", key=coded(f"/gyre/default/{name}")).get("kvs")
+        return json.loads(base64.b64decode(pairs[0]["value"])) if pairs else {}
+
     def layout(self):
-        pair, = self.call("kv/range", key=coded("/gyre/default/layout"))["kvs"]
-        return json.loads(base64.b64decode(pair["value"]))
+        return self.record("layout")
 
     def revoke_lease_of(self, node_id):
         member = self.members[0]

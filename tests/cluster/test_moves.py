@@ -187,6 +187,8 @@ def test_an_import_waits_while_its_node_is_stopping(cluster, stalled):
 
 def test_held_slots_are_released_if_the_target_stops(cluster):
     source, target, replica, data = cluster.stall_a_move(lease_s=SHORT_LEASE_S)
+    report = "nodes/" + source("CLUSTER", "MYID").decode()
+    eventually(lambda: cluster.etcd.record(report).get("round") == cluster.etcd.layout()["moves"][0]["round"])
     # The source cannot close while a script runs, which gives time to stop the target.
     source("CONFIG", "SET", "busy-reply-threshold", 1)
     busy = source.connect()
