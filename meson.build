@@ -39,6 +39,7 @@ libraries = [
   # Its headers only: net/cluster/libcurl.c loads it when it is needed.
   dependency('libcurl', version: '>=7.68').partial_dependency(compile_args: true),
   dependency('libxxhash'),
+  dependency('liblzf'),
   dependency('libisal'),
   dependency('libutf8proc'),
   cc.find_library('stemmer', has_headers: 'libstemmer.h'),

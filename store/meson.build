@@ -194,7 +194,6 @@ sources += files(
   'rdb/build.c',
   'rdb/build_stream.c',
   'rdb/capture.c',
-  'rdb/compress.c',
   'rdb/decode.c',
   'rdb/encode.c',
   'rdb/input.c',

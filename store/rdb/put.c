@@ -1,7 +1,8 @@
 #include "store/rdb/put.h"
 
+#include <lzf.h>
+
 #include "core/config/setting.h"
-#include "store/rdb/compress.h"
 
 SETTING(rdbcompression, .name = "rdbcompression", .type = SETTING_BOOL, .initial = "yes",
         .flags = SETTING_LIVE,
@@ -56,7 +57,7 @@ static void put_number(struct output *out, int64_t number) {
 /* A long string is judged by its middle first (bench/run commands: DUMP). */
 static bool is_promising(struct str text, char *space) {
     return text.len < 4 * (size_t)TRIAL_LEN ||
-           lzf_pack((struct str){text.ptr + text.len / 2, TRIAL_LEN}, space, TRIAL_LEN - TRIAL_LEN / 32);
+           lzf_compress(text.ptr + text.len / 2, TRIAL_LEN, space, TRIAL_LEN - TRIAL_LEN / 32);
 }
 
 /* Neighbouring strings tend to be alike, so each miss in a row lets more of them pass untried. */
@@ -67,9 +68,12 @@ static bool put_compressed(struct rdb_writer *writer, struct str text) {
         writer->untried--;
         return false;
     }
-    char *at = output_reserve(writer->out, COMPRESSED_HEADER_MAX + text.len + LZF_SLACK);
-    char *packed = at + COMPRESSED_HEADER_MAX;
-    size_t len = is_promising(text, at) ? lzf_pack(text, packed, text.len - text.len / 8) : 0;
+    char *at = output_reserve(writer->out, COMPRESSED_HEADER_MAX + text.len);
+    const char *packed = at + COMPRESSED_HEADER_MAX;
+    unsigned len = is_promising(text, at)
+                       ? lzf_compress(text.ptr, (unsigned)text.len, at + COMPRESSED_HEADER_MAX,
+                                      (unsigned)(text.len - text.len / 8))
+                       : 0;
     if (!len) {
         writer->misses += writer->misses < MISSES_MAX;
         writer->untried = (1U << writer->misses / 2) - 1;

@@ -29,5 +29,3 @@ foreach name : [
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [engine, cmocka]), timeout: 300)
 endforeach
-
-test('compress', executable('compress_test', 'compress_test.c', dependencies: [engine, cmocka, dependency('liblzf')]))
