@@ -9,6 +9,7 @@ from support.client import eventually
 from support.resp import Error
 from support.server import Gyre
 
+FOREVER = "while true do end"
 SPIN = "local n = 0 for i = 1, ARGV[1] do n = n + #tostring(i) end return n"
 
 
@@ -24,6 +25,11 @@ def logged(client):
 def as_sent(commands):
     return [[str(word).encode() if not isinstance(word, bytes) else word for word in command]
             for command in commands]
+
+
+def kill_stuck_script(server):
+    eventually(lambda: re.search("stuck in '(eval|exec)'", server.log()) and "has run for" in server.log())
+    assert server.connect()("SCRIPT", "KILL") == "OK"
 
 
 @pytest.fixture
@@ -72,13 +78,17 @@ def test_secrets_stay_out_of_the_slow_log(gyre):
 
 @pytest.mark.parametrize("wrap", [list, lambda commands: transaction(*commands)], ids=["plain", "multi"])
 def test_sampling_counts_every_call_and_misses_no_slow_one(wrap):
-    with Gyre("--latency-sampling-above", 0, "--slowlog-log-slower-than", 20_000, shards=1) as server:
+    with Gyre("--latency-sampling-above", 0, "--slowlog-log-slower-than", 20_000, "--watchdog-period", 100,
+              "--busy-reply-threshold", 50, shards=1) as server:
         client = server.connect()
         quick = [["EVAL", SPIN, 0, 0], ["BITCOUNT", "none"], ["GET", "none"]] * 700
         eventually(lambda: client("GET", "none") or client.info("stats")["latency_sampling"] == "1")
-        slow = ["EVAL", SPIN, 0, 3_000_000]
+        slow = ["EVAL", FOREVER, 0]
         client("CONFIG", "RESETSTAT")
-        client.pipeline(wrap([*quick, slow, *quick]))
+        client.send_all(commands := wrap([*quick, slow, *quick]))
+        kill_stuck_script(server)  # So the watchdog, which drives the sampling, has had a CPU while it ran.
+        for _ in commands:
+            client.read()
         assert as_sent([slow])[0] in logged(client)
         stats = client.info("commandstats")
         assert fields(stats["cmdstat_get"])["calls"] == 1400 and fields(stats["cmdstat_eval"])["calls"] == 1401
@@ -231,9 +241,7 @@ def test_expiry_that_no_client_caused_is_told_apart(gyre):
 
 def test_a_stuck_shard_is_logged_once():
     with Gyre("--watchdog-period", 100, "--busy-reply-threshold", 50) as server:
-        server.connect().send("EVAL", "while true do end", 0)
-        eventually(lambda: "stuck in 'eval'" in server.log())
-        eventually(lambda: "has run for" in server.log())
-        assert server.connect()("SCRIPT", "KILL") == "OK"
+        server.connect().send("EVAL", FOREVER, 0)
+        kill_stuck_script(server)
         eventually(lambda: "has moved on" in server.log())
         assert server.log().count("stuck in 'eval'") == 1
