@@ -11,6 +11,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DGYRE_VERSION="@0@"'.format(meson.proje
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: ['c', 'cpp'])
 # A fused multiply-add rounds once, so scores and distances would differ from Redis's in the last bit.
 add_project_arguments('-ffp-contract=off', language: ['c', 'cpp'])
+# Pairs of fields become vector stores, which the next load of one field must wait for (bench/run: GET and SET).
+add_project_arguments('-fno-tree-slp-vectorize', language: 'c')
 add_project_arguments('-Wshadow', '-Wvla', '-Wno-missing-field-initializers', language: 'c')
 # Clang takes a long text in a table for a missing comma.
 add_project_arguments(cc.get_supported_arguments('-Wno-string-concatenation'), language: 'c')

@@ -90,6 +90,11 @@ static ALWAYS_INLINE void *pool_at_if_live(const struct pool *pool, uint32_t ref
     return LIKELY(pool_was_used(pool, ref) && *pool_slot(pool, ref)) ? pool_at(pool, ref) : NULL;
 }
 
+/* What pool_at_if_live() reads besides. */
+static ALWAYS_INLINE void pool_prefetch_page(const struct pool *pool, uint32_t ref) {
+    PREFETCH(&pool->pages.items[ref >> POOL_SLOT_BITS].touched);
+}
+
 /* Starts loading a record: its first lines and its last. */
 static ALWAYS_INLINE void pool_prefetch(const struct pool *pool, uint32_t ref) {
     const char *slot = pool_slot(pool, ref);

@@ -92,6 +92,7 @@ static void fetch_entries(struct prefetcher *p, size_t first) {
             continue;
         }
         uint32_t ref = *likely_ref(p, i) = group->refs[__builtin_ctz(matches)];
+        pool_prefetch_page(&keys->pool, ref);
         const char *start = slots[count].start = pool_slot(&keys->pool, ref);
         slots[count++].last = start + MIN(pool_slot_size(&keys->pool, ref), (size_t)POOL_PREFETCHED_MAX) - 1;
         matches &= matches - 1;

@@ -7,7 +7,7 @@
 
 #include "store/engine/batch.h"
 
-enum { LOOKAHEAD_OPS = 16 };
+enum { LOOKAHEAD_OPS = 32 };
 
 struct prefetcher {
     const struct op *ops;
