@@ -12,6 +12,13 @@ static size_t window_end(const struct prefetcher *p, size_t first) {
     return MIN(first + LOOKAHEAD_OPS, p->count);
 }
 
+/* To a long string, or to free a value. Where those are rare, looking would cost more than it saves. */
+static bool may_follow_pointer(const struct op *op) {
+    if (!op->db || op->db->keys.boxed_count <= op->db->keys.table.count / 8) return false;
+    const struct command *command = op->step->command;
+    return command->acl & ACL_STRING || command->keys[0].flags & KEY_RM;
+}
+
 /* Walks into several values at once, a step each in turn. */
 static void look_into_values(struct prefetcher *p, size_t first) {
     struct {
@@ -22,7 +29,7 @@ static void look_into_values(struct prefetcher *p, size_t first) {
 
     for (size_t i = first; i < window_end(p, first); i++) {
         const struct op *op = &p->ops[i];
-        if (!op->looks_into_value) continue;
+        if (!op->looks_into_value && !may_follow_pointer(op)) continue;
         const struct step *step = op->step;
         const struct entry *entry = pool_at_if_live(&op->db->keys.pool, *likely_ref(p, i));
         if (!entry || !entry->boxed) continue;
@@ -31,7 +38,7 @@ static void look_into_values(struct prefetcher *p, size_t first) {
 
         const struct command *command = step->command;
         bool is_subject = op->arg == command->keys[0].first || command->keys[0].keyword;
-        if (!command->prefetch || command->prefetch_type != entry->kind || !is_subject) continue;
+        if (!op->looks_into_value || !command->prefetch || command->prefetch_type != entry->kind || !is_subject) continue;
         walks[walk_count].prefetch = command->prefetch;
         walks[walk_count++].ahead = (struct lookahead){.value = value,
                                                        .argv = step->argv,
