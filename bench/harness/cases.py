@@ -127,21 +127,25 @@ class Stall(Case):
     _: KW_ONLY
     control: Load | None = None
     cause: Callable[[Server], object] | None = None
+    control_first_s: float = 0  # For a cause with after-effects: the control runs before it, for so long.
     unit: str = "ms"
     more_is_better: bool = False
     spoils: bool = True
 
+    def run_control(self, trial: Trial, seconds: float) -> Outcome:
+        with trial.server.load(replace(self.control or self.load, count=0), seconds, trial.seed) as running:
+            return running.run()
+
     def measure(self, trial: Trial) -> Sample:
         if not (self.cause or self.load.count and self.control):
             raise Failure("a Stall needs a cause, or a count and a control")
+        before = self.run_control(trial, self.control_first_s) if self.control_first_s else None
         with trial.server.load(self.load, seed=trial.seed) as running, trial.profiled():
             running.start()
             if self.cause:
                 self.cause(trial.server)
             caused = running.stop() if self.cause else running.wait()
-        control = replace(self.control or self.load, count=0)
-        with trial.server.load(control, caused.seconds, trial.seed) as running:
-            calm = running.run()
+        calm = before or self.run_control(trial, caused.seconds)
         return Sample(max(0, caused.max_us - calm.max_us) / 1000,
                       {"worst ms": caused.max_us / 1000, "control ms": calm.max_us / 1000,
                        "p99.9 µs": caused.p999_us, "control p99.9 µs": calm.p999_us})

@@ -98,5 +98,6 @@ CASES: list[Case] = [
     Custom("extra memory while sending a snapshot under heavy writes", extra_memory(fetch_snapshot), data=STRINGS,
            flags=PATIENT, peer_flags=AT_ONCE, unit="MB", rounds=1, spoils=False, target=Peer(10)),
     Stall("delay from sending a snapshot", Load(OVERWRITE, connections=4, pipeline=16), data=STRINGS, flags=PATIENT,
-          peer_flags=AT_ONCE, cause=fetch_snapshot, spoils=False, rounds=1, target=AtMost(5) & Peer(2)),
+          peer_flags=AT_ONCE, cause=fetch_snapshot, control_first_s=2, spoils=False, rounds=1,
+          target=AtMost(5) & Peer(2)),
 ]

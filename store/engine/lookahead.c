@@ -38,7 +38,9 @@ static void look_into_values(struct prefetcher *p, size_t first) {
 
         const struct command *command = step->command;
         bool is_subject = op->arg == command->keys[0].first || command->keys[0].keyword;
-        if (!op->looks_into_value || !command->prefetch || command->prefetch_type != entry->kind || !is_subject) continue;
+        if (!op->looks_into_value || !command->prefetch || command->prefetch_type != entry->kind ||
+            !is_subject)
+            continue;
         walks[walk_count].prefetch = command->prefetch;
         walks[walk_count++].ahead = (struct lookahead){.value = value,
                                                        .argv = step->argv,
