@@ -36,7 +36,7 @@ const char *__asan_default_options(void) { return "detect_leaks=0"; } // NOLINT
 enum { QUIET_LOADING_MS = 500 };
 
 SETTING(disable_thp, .name = "disable-thp", .type = SETTING_BOOL, .initial = "yes",
-        .doc = "Whether huge pages are left unused. They make look-ups and loading somewhat faster, but a  "
+        .doc = "Whether huge pages are left unused. They make look-ups and loading somewhat faster, but a "
                "write that is first to touch one can wait for many milliseconds.");
 
 static void announce_ready(void) {

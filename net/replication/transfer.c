@@ -88,7 +88,7 @@ static bool reserve(struct transfer *transfer) {
     size_t len = 2 * topology_memory_bytes() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     void *bytes = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED) return false;
-    madvise(bytes, len, MADV_HUGEPAGE); /* Or a page fault for every 4 KB takes a fifth of the time. */
+    madvise(bytes, len, MADV_HUGEPAGE); /* Or every 4 KB of it costs a page fault. */
     transfer->reserved_len = len;
     transfer->file = (struct mapped_file){FILE_NAME, {bytes, 0}, grow};
     return true;
