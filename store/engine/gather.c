@@ -39,7 +39,8 @@ static ALWAYS_INLINE const struct result *take(struct stretch *s, struct lane *l
         return result;
     }
     size_t len = result->reply_end - start;
-    if (s->interleaved && len <= SHORT_REPLY_LEN && LIKELY(!lane->replies.splices.count)) {
+    /* Not an empty one: the buffer may have been handed over. */
+    if (s->interleaved && len - 1 < SHORT_REPLY_LEN && LIKELY(!lane->replies.splices.count)) {
         if (UNLIKELY(s->lane)) flush(s);
         memcpy(output_reserve(s->to, SHORT_REPLY_LEN), lane->replies.bytes + start, SHORT_REPLY_LEN);
         s->to->len += len;

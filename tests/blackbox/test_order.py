@@ -315,3 +315,13 @@ def test_a_look_up_is_right_after_the_entry_that_was_prefetched_has_gone(client,
             commands.append(["GET", key])
             expected.append(model.get(key))
     assert client.pipeline(commands) == expected
+
+
+def test_a_command_may_block_on_a_shard_whose_large_reply_has_just_left(server, client):
+    """Several keys are tried, since the hashes decide which share a shard."""
+    elements = [b"e" * 100] * 500
+    client("RPUSH", "big", *elements)
+    for i in range(40):
+        with server.connect() as waiter:
+            waiter.send_all([["LRANGE", "big", 0, -1], ["INCR", f"n{i}"], ["BLPOP", f"empty{i}", 0]])
+            assert [waiter.read(), waiter.read()] == [elements, 1]
