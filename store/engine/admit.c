@@ -249,6 +249,7 @@ NOINLINE enum verdict admit_with_care(struct batch *batch, struct step *step) {
         find_objection(step, &why);
     else
         explain_unknown(step, container, &why);
+    ASSERT(step->command || why.len);
     enum verdict verdict = judge(batch, step, &why);
     if (verdict == NOT_YET || verdict == ONLY_ALONE) {
         batch->steps.count--;

@@ -49,6 +49,7 @@ static void open_meeting(struct planner *p, int host_shard) {
     p->joint = arena_alloc(&p->batch->arena, sizeof *p->joint);
     *p->joint = (struct joint){.host = host, .first_op = host->ops.count};
     p->joint->meeting.members = arena_alloc(&p->batch->arena, (size_t)shard_count * sizeof(int));
+    invite(p, host_shard);
 }
 
 static void close_meeting(struct planner *p) {

@@ -1,5 +1,6 @@
 /* Any query is either refused with its position, or can be matched, ranked and highlighted. The first byte
  * chooses the dialect and the options. The query is indexed as a document too, which tries the tokeniser. */
+#include "store/keyspace/shard.h"
 #include "store/search/query/highlight.h"
 #include "store/search/query/rank.h"
 
@@ -18,6 +19,8 @@ static void add_document(struct segment *segment, const struct portion *portion,
 
 static void search(const struct query *query, struct portion portion, struct str text, struct arena *arena) {
     struct segment *segment = segment_new(portion.schema);
+    static struct db empty;
+    portion.db = &empty;
     portion.segments.items = &segment;
     portion.segments.count = 1;
     add_document(segment, &portion, STR("running cats, two words 北京大学"));
