@@ -99,12 +99,15 @@ static void record(struct call *c, int64_t ns) {
     if (UNLIKELY(ns >= slow_ns)) note_slow(c, ns);
 }
 
-void timing_lap(struct call *c, struct stopwatch *watch) {
-    struct stats *stats = c->stats;
-    record(c, lap_ns(stats, watch));
+static void note_rate(struct stats *stats, const struct stopwatch *watch) {
     if (watch->pulse || ++stats->pulseless_calls % CALLS_PER_RATE) return;
     watchdog_note_timed_calls(CALLS_PER_RATE, timing_ns_between(stats->rate_taken_at_ticks, watch->read_at));
     stats->rate_taken_at_ticks = watch->read_at;
+}
+
+void timing_lap(struct call *c, struct stopwatch *watch) {
+    record(c, lap_ns(c->stats, watch));
+    note_rate(c->stats, watch);
 }
 
 static void add_piece(struct call *c, int64_t ns) {
@@ -121,7 +124,10 @@ void timing_lap_untimed(struct call *c, struct stopwatch *watch) {
         record(c, ns);
 }
 
-void timing_lap_piece(struct call *c, struct stopwatch *watch) { add_piece(c, lap_ns(c->stats, watch)); }
+void timing_lap_piece(struct call *c, struct stopwatch *watch) {
+    add_piece(c, lap_ns(c->stats, watch));
+    note_rate(c->stats, watch);
+}
 
 bool timing_passes_over(const struct batch *batch, const struct step *step) {
     const struct command_stats *counts = &batch->desk->stats->by_command[step->command->id];
