@@ -6,8 +6,6 @@
 
 enum { SECTOR = 512, ANNOTATION_LEN_MAX = 1024 };
 
-static struct str rest_of(struct str file, size_t at) { return (struct str){file.ptr + at, file.len - at}; }
-
 static enum request_status read_command(struct str text, struct arena *arena, struct request *request) {
     if (text.ptr[0] != '*') return REQUEST_BROKEN;
     enum request_status status = request_parse(&(struct request_parser){0}, text, FROM_LOG, arena, request);
@@ -22,9 +20,9 @@ static size_t annotation_len(struct str text) {
 
 bool log_next_command(struct str whole, size_t *at, struct arena *arena, struct str **argv, int *argc) {
     for (size_t len = 1; *at < whole.len && whole.ptr[*at] == '#' && len; *at += len)
-        len = annotation_len(rest_of(whole, *at));
+        len = annotation_len(str_after(whole, *at));
     struct request request;
-    if (*at == whole.len || read_command(rest_of(whole, *at), arena, &request) != REQUEST_COMPLETE)
+    if (*at == whole.len || read_command(str_after(whole, *at), arena, &request) != REQUEST_COMPLETE)
         return false;
     *at += request.len;
     *argv = request.argv;
@@ -46,7 +44,7 @@ static bool ends_with_a_command(struct str text, struct arena *arena) {
     struct request request;
     for (size_t at = text.len; at-- > 2;) {
         if (text.ptr[at] != '*' || memcmp(text.ptr + at - 2, "\r\n", 2) != 0) continue;
-        return read_command(rest_of(text, at), arena, &request) == REQUEST_COMPLETE &&
+        return read_command(str_after(text, at), arena, &request) == REQUEST_COMPLETE &&
                at + request.len == text.len;
     }
     return false;
@@ -65,7 +63,7 @@ static enum log_verdict judge_fault(struct str file, size_t at, bool cut_short) 
     if (next_frame == file.len && cut_short) return LOG_TORN;
     /* Only frames can tell that a hole lies in what was never synced. */
     bool framed =
-        next_frame < file.len || str_starts_with(rest_of(file, at), STR(FRAME_TAG)) || !file.ptr[at];
+        next_frame < file.len || str_starts_with(str_after(file, at), STR(FRAME_TAG)) || !file.ptr[at];
     return framed && has_unwritten_sector(file, at, next_frame) ? LOG_TORN : LOG_DAMAGED;
 }
 
@@ -86,7 +84,7 @@ struct log_survey log_survey(struct str whole_file, size_t from) {
     bool in_transaction = false, cut_short = false;
     size_t at = from;
     for (size_t len; at < file.len; at += len) {
-        struct str rest = rest_of(file, at);
+        struct str rest = str_after(file, at);
         struct frame frame = {0};
         struct request request;
         arena_reset(&arena);

@@ -2,16 +2,14 @@
 
 #include "store/commands/shared/range.h"
 
-static struct str after_first(struct str text) { return (struct str){text.ptr + 1, text.len - 1}; }
-
 static bool parse_score_bound(struct str text, double *score, bool *excluded) {
     *excluded = text.len && text.ptr[0] == '(';
-    return parse_double_leniently(*excluded ? after_first(text) : text, score);
+    return parse_double_leniently(*excluded ? str_after(text, 1) : text, score);
 }
 
 static bool parse_lex_bound(struct str text, struct lex_bound *bound) {
     if (text.len == 0) return false;
-    bound->member = after_first(text);
+    bound->member = str_after(text, 1);
     char sign = text.ptr[0];
     if (sign == '[' || sign == '(') {
         bound->kind = sign == '[' ? LEX_INCLUDED : LEX_EXCLUDED;
@@ -48,7 +46,7 @@ struct zset_span span_within(const struct zset *zset, const struct bounds *bound
 
 static bool scout_bound(struct zset_scout *scout, const struct zset *zset, struct str bound,
                         enum range_kind kind, bool reverse) {
-    if (kind == BY_LEX) return bound.len && zset_scout_lex(scout, zset, after_first(bound));
+    if (kind == BY_LEX) return bound.len && zset_scout_lex(scout, zset, str_after(bound, 1));
     if (kind == BY_SCORE) {
         bool excluded;
         return (scout->descending || parse_score_bound(bound, &scout->score, &excluded)) &&
