@@ -30,6 +30,12 @@ bool log_next_command(struct str whole, size_t *at, struct arena *arena, struct 
     return true;
 }
 
+/* Whether a frame's header begins here, or did until a lost sector left zeros in its tag. */
+static bool begins_frame(struct str text) {
+    struct str tag = str_head(text, strlen(FRAME_TAG));
+    return memcmp(tag.ptr, FRAME_TAG, strnlen(tag.ptr, tag.len)) == 0;
+}
+
 /* A sector that was never written reads as zeros, from where the last write to it ended. */
 static bool has_unwritten_sector(struct str file, size_t from, size_t to) {
     static const char zeros[SECTOR];
@@ -62,8 +68,7 @@ static enum log_verdict judge_fault(struct str file, size_t at, bool cut_short) 
     }
     if (next_frame == file.len && cut_short) return LOG_TORN;
     /* Only frames can tell that a hole lies in what was never synced. */
-    bool framed =
-        next_frame < file.len || str_starts_with(str_after(file, at), STR(FRAME_TAG)) || !file.ptr[at];
+    bool framed = next_frame < file.len || begins_frame(str_after(file, at));
     return framed && has_unwritten_sector(file, at, next_frame) ? LOG_TORN : LOG_DAMAGED;
 }
 
@@ -90,7 +95,7 @@ struct log_survey log_survey(struct str whole_file, size_t from) {
         arena_reset(&arena);
         bool sealed = rest.ptr[0] == '#' && frame_read(file, at, &frame);
         /* By its fields too, or damage to the tag would turn a header into a comment. */
-        if (str_starts_with(rest, STR(FRAME_TAG)) || frame.body.ptr) {
+        if (begins_frame(rest) || frame.body.ptr) {
             len = sealed ? FRAME_HEADER_LEN + frame.body.len : 0;
             cut_short =
                 FRAME_HEADER_LEN + frame.body.len > rest.len && !frame_misstates_len(file, at, &frame);

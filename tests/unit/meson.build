@@ -16,6 +16,7 @@ foreach name : [
   'real',
   'stream',
   'list',
+  'log_reader',
   'memory',
   'packed',
   'popularity',
