@@ -30,6 +30,8 @@ enum {
     /* `apply` runs even if the value is the same: for the name of a file that is read again. */
     SETTING_ALWAYS_APPLIED = 1 << 4,
     SETTING_OMITTED_IF_EMPTY = 1 << 5, /* By CONFIG REWRITE. */
+    /* `apply` cannot fail, and the old value would not undo it. So it runs once all others have succeeded. */
+    SETTING_APPLIED_LAST = 1 << 6,
 };
 
 enum setting_source { SETTING_FROM_DEFAULT, SETTING_FROM_INCLUDE, SETTING_FROM_USER };

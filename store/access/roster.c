@@ -21,7 +21,7 @@ static void note_default_user(void) {
 
 static bool apply_requirepass(struct buf *why);
 SETTING(requirepass, .name = "requirepass", .type = SETTING_TEXT, .initial = "",
-        .flags = SETTING_LIVE | SETTING_SECRET, .apply = apply_requirepass,
+        .flags = SETTING_LIVE | SETTING_SECRET | SETTING_APPLIED_LAST, .apply = apply_requirepass,
         .doc = "The password of the default user. Empty for none.");
 
 static bool apply_requirepass(struct buf *why) {

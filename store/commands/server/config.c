@@ -116,8 +116,10 @@ static bool parse_value(struct call *c, int index, struct changes *changes) {
     return true;
 }
 
+static bool comes_last(const struct change *change) { return change->setting->flags & SETTING_APPLIED_LAST; }
+
 static bool apply(const struct change *change, struct buf *why) {
-    return !change->differs || !change->setting->apply || change->setting->apply(why);
+    return !change->differs || !change->setting->apply || comes_last(change) || change->setting->apply(why);
 }
 
 static void roll_back(struct changes *changes, const struct change *last_applied) {
@@ -140,7 +142,10 @@ static bool commit(struct call *c, struct changes *changes) {
         roll_back(changes, change);
         return false;
     }
-    VEC_EACH (change, &changes->list) change->setting->source = SETTING_FROM_USER;
+    VEC_EACH (change, &changes->list) {
+        if (change->differs && comes_last(change)) change->setting->apply(&changes->why);
+        change->setting->source = SETTING_FROM_USER;
+    }
     return true;
 }
 
