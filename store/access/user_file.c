@@ -58,11 +58,13 @@ static void split_at_spaces(struct str line, struct words *words) {
     }
 }
 
+static bool has_no_break_space(struct str text) { return memmem(text.ptr, text.len, "\xc2\xa0", 2); }
+
 /* It would silently make the next rule a part of the password. */
 static bool has_no_break_space_in_password(const struct words *words) {
     for (size_t i = 2; i < words->count; i++) {
         struct str rule = words->items[i];
-        if (rule.ptr[0] == '>' && memmem(rule.ptr, rule.len, "\xc2\xa0", 2)) return true;
+        if (rule.ptr[0] == '>' && has_no_break_space(rule)) return true;
     }
     return false;
 }
@@ -96,10 +98,10 @@ bool user_file_read(const char *origin, struct str text, struct roster *roster, 
     for (size_t number = 1; !fault && text.len && errors->len < ERRORS_MAX_BYTES; number++) {
         struct str line = config_line_content(config_take_line(&text));
         split_at_spaces(line, &words);
-        if (has_no_break_space_in_password(&words))
+        size_t errors_before = errors->len;
+        if (words.count) read_line(origin, number, &words, roster, errors);
+        if (errors->len > errors_before ? has_no_break_space(line) : has_no_break_space_in_password(&words))
             buf_printf(errors, "%s:%zu: put a plain space in place of the no-break space. ", origin, number);
-        else if (words.count)
-            read_line(origin, number, &words, roster, errors);
     }
     VEC_FREE(&words);
     return !errors->len;

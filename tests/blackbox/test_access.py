@@ -1,5 +1,6 @@
 """Users in files, MONITOR under load, and hot keys."""
 import re
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -42,6 +43,8 @@ def test_a_bad_acl_file_changes_nothing_and_gives_no_password_away(acl_file):
               "user eve on (>hunter2": ":3: Unmatched parenthesis",
               "user eve on >hunter2 +gett": ":3: Error in applying operation '+gett'",
               "user eve on >hunter2\xa0-@all": ":3: put a plain space",
+              "user\xa0eve on >hunter2": ":3: put a plain space",
+              "user eve on\xa0>hunter2": ":3: put a plain space",
               ">hunter2": ":3 should start with user keyword",
               "user ann on >hunter2": "Duplicate user 'ann' found on line 3",
               "user eve on >hunter2\0": "holds NUL bytes"}
@@ -83,6 +86,16 @@ def test_saved_users_load_as_themselves(acl_file):
 def test_requirepass_holds_beside_an_acl_file_that_has_no_default_user(acl_file):
     with Gyre("--aclfile", acl_file, "--requirepass", "sesame") as server:
         assert server.connect().pipeline([["PING"], ["AUTH", "sesame"]]) == ["NOAUTH Authentication required.", "OK"]
+
+
+def test_a_config_set_that_fails_leaves_the_default_users_passwords():
+    with Gyre("--user", "default", "on", ">secret", "+@all") as server, socket.create_server(("127.0.0.1", 0)) as taken:
+        admin = server.connect()
+        admin("AUTH", "secret")
+        before = admin("ACL", "LIST")
+        assert "Unable to listen" in admin("CONFIG", "SET", "requirepass", "new", "port", taken.getsockname()[1])
+        assert admin("ACL", "LIST") == before
+        assert server.connect()("PING") == "NOAUTH Authentication required."
 
 
 def test_config_rewrite_keeps_users_across_a_restart(tmp_path):
