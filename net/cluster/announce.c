@@ -6,6 +6,7 @@
 
 #include "core/config/setting.h"
 #include "net/cluster/directory.h"
+#include "net/connection/connection.h"
 #include "net/tls/context.h"
 
 enum { ENDPOINT_IP, ENDPOINT_HOSTNAME, ENDPOINT_UNKNOWN };
@@ -21,11 +22,15 @@ static bool parse_host(struct str given, struct setting_value *value, struct buf
     return plain;
 }
 
+void announce_follow_settings(void) {
+    if (!routes.enabled) return;
+    announce_read_settings();
+    if (!directory.uses_etcd) directory_install_alone();
+}
+
 static bool apply_address(struct buf *why) {
     (void)why;
-    if (!routes.enabled) return true;
-    announce_read_settings();
-    directory_follow_settings();
+    announce_follow_settings();
     return true;
 }
 
@@ -47,7 +52,7 @@ SETTING(cluster_announce_tls_port, .name = "cluster-announce-tls-port", .type = 
         .doc = "The port to announce in place of tls-port, unless it is 0.");
 SETTING(cluster_preferred_endpoint_type, .name = "cluster-preferred-endpoint-type", .type = SETTING_ENUM,
         .choices = (const char *const[]){"ip", "hostname", "unknown-endpoint", NULL}, .initial = "ip",
-        ANNOUNCED, .doc = "How redirections and CLUSTER SLOTS name a node.");
+        .flags = SETTING_LIVE, .doc = "How redirections and CLUSTER SLOTS name a node.");
 
 extern struct setting setting_port, setting_bind;
 
@@ -89,4 +94,9 @@ const char *announce_endpoint(const struct node_address *address) {
 
 int announce_port(const struct node_address *address) {
     return node_address_port(address, tls_for_cluster());
+}
+
+int announce_port_for(const struct node_address *address, struct caller *caller) {
+    bool is_connection = caller->hooks->print_address;
+    return is_connection ? node_address_port(address, connection_of(caller)->tls) : announce_port(address);
 }

@@ -90,10 +90,16 @@ static void dismiss_clients(void) {
     while (sem_wait(&dismissed)) continue;
 }
 
+/* A replica takes no write, whatever the fence says, but it holds commands only inside it. */
+static int64_t lease_of_fence(void) {
+    if (node.stance.standing == STANDING_PRIMARY)
+        return view_has_primary(&node.view, node.member->group) ? node.group->lease : 0;
+    bool is_taking_over = slot_set_count(&node.stance.held) && installed.stance.standing != STANDING_PRIMARY;
+    return is_taking_over ? node.lease.id : 0;
+}
+
 static void take_effect(void) {
-    bool in_office =
-        node.stance.standing == STANDING_PRIMARY && view_has_primary(&node.view, node.member->group);
-    lease_bind_writes(in_office ? node.group->lease : 0);
+    lease_bind_writes(lease_of_fence());
     struct posture posture = posture_wanted();
     if (!same_posture(&posture, &installed)) {
         gate_run_and_wait(install, &posture);

@@ -4,18 +4,14 @@
 
 struct directory directory;
 
-static void list_addresses(void) {
+static bool redirect(int slot, struct caller *caller, struct buf *why) {
     const struct layout *layout = &directory.view->layout;
-    VEC_EACH (address, &routes.addresses) buf_free(address);
-    routes.addresses.count = 0;
-    for (int group = 0; group < (int)layout->groups.count; group++) {
-        struct buf *text = VEC_PUSH(&routes.addresses);
-        *text = (struct buf){0};
-        const struct member *primary = layout_member(layout, layout->groups.items[group].primary);
-        if (!view_has_primary(directory.view, group) || id_equal(primary->id, directory.self)) continue;
-        const char *endpoint = announce_endpoint(&primary->address);
-        buf_printf(text, "%s:%d", endpoint ? endpoint : "", announce_port(&primary->address));
-    }
+    int group = layout->owners[slot];
+    const struct member *primary = layout_member(layout, layout->groups.items[group].primary);
+    if (!view_has_primary(directory.view, group) || id_equal(primary->id, directory.self)) return false;
+    buf_printf(why, "MOVED %d %s:%d", slot, announce_endpoint(&primary->address) ?: "",
+               announce_port_for(&primary->address, caller));
+    return true;
 }
 
 static void add_self(struct view *view) {
@@ -43,7 +39,7 @@ void directory_install(const struct view *view, const struct stance *stance) {
     routes.holds_keyless = stance->holds_all;
     routes.held = stance->holds_all ? layout_slots(&view->layout, routes.own_group) : stance->held;
     memcpy(routes.owners, view->layout.owners, sizeof routes.owners);
-    list_addresses();
+    routes.redirect = redirect;
     routes_settle();
 }
 
@@ -53,5 +49,3 @@ void directory_install_alone(void) {
     directory_install(&view, &(struct stance){.standing = STANDING_PRIMARY});
     view_clear(&view);
 }
-
-void directory_follow_settings(void) { directory.uses_etcd ? list_addresses() : directory_install_alone(); }

@@ -23,7 +23,6 @@ struct stance {
 void directory_install(const struct view *view, const struct stance *stance);
 /* For a node with no etcd: it owns every slot. */
 void directory_install_alone(void);
-void directory_follow_settings(void);
 
 static inline const struct member *directory_self(void) {
     return layout_member(&directory.view->layout, directory.self);

@@ -72,6 +72,10 @@ static void decide_as_replica(struct node *node) {
         node->followed = layout_member(&node->view.layout, node->group->primary);
     node->stance.standing =
         office.synced_term && replication_status().has_history ? STANDING_REPLICA : STANDING_UNSURE;
+    /* Or it would send back the clients of a primary that has heard of the handover's end first. */
+    if (node->followed && node->stance.standing == STANDING_REPLICA &&
+        id_equal(node->group->successor, node->member->id))
+        node->stance.held = layout_slots(&node->view.layout, node->member->group);
 }
 
 void office_decide(struct node *node) {

@@ -57,7 +57,7 @@ static void reply_server_of_slots(struct call *c, const struct member *member) {
     bool adds_ip = endpoint != address.ip, adds_hostname = *address.hostname && endpoint != address.hostname;
     reply_array(c, 4);
     endpoint ? reply_bulk(c, str_of(endpoint)) : reply_null(c);
-    reply_int(c, announce_port(&address));
+    reply_int(c, announce_port_for(&address, c->caller));
     reply_bulk(c, str_of(member->id.text));
     reply_map(c, (size_t)adds_ip + adds_hostname);
     if (adds_ip) reply_text_field(c, "ip", address.ip);
@@ -145,7 +145,7 @@ static void print_node(const struct call *c, const struct member *member, struct
     struct node_address address = address_for(c, member);
     bool failed = has_failed(member) && !is_self(member);
     buf_printf(out, "%s %s:%d@%d%s%s %s%s%s %s 0 0 %ld %s", member->id.text, address.ip,
-               announce_port(&address), announce_port(&address), *address.hostname ? "," : "",
+               announce_port_for(&address, c->caller), announce_port(&address), *address.hostname ? "," : "",
                address.hostname, is_self(member) ? "myself," : "", is_primary(member) ? "master" : "slave",
                failed ? ",fail" : "", is_primary(member) ? "-" : group_of(member)->primary.text,
                group_of(member)->term, failed ? "disconnected" : "connected");

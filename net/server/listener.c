@@ -11,6 +11,7 @@
 #include "core/base/log.h"
 #include "core/config/info.h"
 #include "core/config/setting.h"
+#include "net/cluster/announce.h"
 #include "net/server/doorman.h"
 #include "net/server/worker.h"
 #include "net/tls/context.h"
@@ -191,9 +192,12 @@ static bool follow_settings(void) {
 }
 
 static bool follow_or_say(struct buf *why, const char *failure) {
-    if (follow_settings()) return true;
-    buf_printf(why, "%s", failure);
-    return false;
+    if (!follow_settings()) {
+        buf_printf(why, "%s", failure);
+        return false;
+    }
+    announce_follow_settings();
+    return true;
 }
 
 static bool apply_port(struct buf *why) {

@@ -48,7 +48,7 @@ SETTING(tls_session_cache_timeout, .name = "tls-session-cache-timeout", .type = 
 SETTING(tls_replication, .name = "tls-replication", .type = SETTING_BOOL, .initial = "no", RELOADS,
         .doc = "Whether a replica reaches its master over TLS.");
 SETTING(tls_cluster, .name = "tls-cluster", .type = SETTING_BOOL, .initial = "no", RELOADS,
-        .doc = "Whether the nodes of a cluster reach each other over TLS, and announce their TLS ports.");
+        .doc = "Whether MIGRATE, and the messages that cluster nodes pass on, go over TLS.");
 
 enum { VERIFY_NEVER, VERIFY_ALWAYS, VERIFY_IF_PRESENTED };
 static void note_verify_mode(void);

@@ -115,14 +115,11 @@ static bool serves(int slot, bool from_replica) {
            (routes.standing == STANDING_PRIMARY || (routes.standing == STANDING_REPLICA && from_replica));
 }
 
-static void redirect(int slot, struct buf *why) {
-    int owner = routes.owners[slot];
-    if (owner == GROUP_NONE)
+static void redirect(int slot, struct caller *caller, struct buf *why) {
+    if (routes.owners[slot] == GROUP_NONE)
         buf_printf(why, "CLUSTERDOWN Hash slot not served");
-    else if (!routes.addresses.items[owner].len)
+    else if (!routes.redirect(slot, caller, why))
         buf_printf(why, ERR_DOWN);
-    else
-        buf_printf(why, "MOVED %d %s", slot, routes.addresses.items[owner].ptr);
 }
 
 /* A replica has a rule of its own for writes. */
@@ -138,17 +135,22 @@ enum ruling routes_judge(struct batch *batch, const struct step *step, unsigned 
         buf_printf(why, "CROSSSLOT Keys in request don't hash to the same slot");
         return RULING_REFUSE;
     }
-    bool held = routes.holds_any && (demand.unbounded || (slot >= 0 && slot_set_has(&routes.held, slot)));
+    bool writes = flags & CMD_WRITE;
+    bool is_elsewhere =
+        slot >= 0 && !serves(slot, !writes && (step->caller->reads_replicas || demand.names_channel));
+    bool changes_hands = slot >= 0 && slot_set_has(&routes.held, slot);
+    /* A replica that is taking over holds only what it would send away. */
+    bool held = routes.standing == STANDING_REPLICA ? changes_hands && is_elsewhere
+                                                    : changes_hands || (routes.holds_any && demand.unbounded);
     bool inside_fence = (held || flags & (CMD_WRITE | CMD_MAY_WRITE)) && is_inside_fence(batch);
     if (held && inside_fence) return RULING_WAIT; /* Past the fence nobody knows when a hold will end. */
 
-    bool writes = flags & CMD_WRITE;
-    /* It may have taken the slot and not heard so, and then the source would send the client straight back.
-     */
-    if (slot >= 0 && slot_set_has(&routes.held, slot) && !routes_own(slot))
+    /* It may have the slot and not have heard so, and then the last owner would send the client straight
+     * back. */
+    if (is_elsewhere && changes_hands)
         buf_printf(why, ERR_DOWN);
-    else if (slot >= 0 && !serves(slot, !writes && (step->caller->reads_replicas || demand.names_channel)))
-        redirect(slot, why);
+    else if (is_elsewhere)
+        redirect(slot, step->caller, why);
     else if (writes && is_fenced_out(inside_fence))
         buf_printf(why, ERR_FENCED);
     return why->len ? RULING_REFUSE : RULING_ALLOW;
@@ -186,7 +188,7 @@ bool routes_dismiss_waiter(struct call *c, struct waiter *waiter) {
     bool writes = waiter->step.command->flags & CMD_WRITE;
     struct buf why = {0};
     if (!serves(slot, !writes && waiter->step.caller->reads_replicas))
-        redirect(slot, &why);
+        redirect(slot, waiter->step.caller, &why);
     else if (writes && waiter->retry_at_ms && !routes_allow_writes())
         buf_printf(&why, ERR_FENCED);
     else

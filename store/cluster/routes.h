@@ -30,8 +30,9 @@ struct routes {
     bool holds_keyless;      /* So do writes that name no key, even if no slot is held. */
     /* Optional: takes a published message to the other nodes, or to those of this group. */
     void (*forward)(bool within_group, struct str channel, struct str message);
+    /* For a slot that has an owner: appends MOVED, unless there is no other node to send the caller to. */
+    bool (*redirect)(int slot, struct caller *caller, struct buf *why);
     int16_t owners[SLOT_COUNT];
-    VEC(struct buf) addresses; /* Of each group's primary, as MOVED gives it. Empty while it has none. */
 };
 
 extern struct routes routes;

@@ -71,6 +71,23 @@ def test_cluster_clients_need_nothing_else_and_the_id_lasts():
         assert server.connect()("CLUSTER", "COUNTKEYSINSLOT", key_slot(b"key")) == 1
 
 
+def test_each_client_is_told_the_port_of_its_own_kind_as_it_is_now():
+    with Gyre(*CLUSTER, tls=True) as server, reserve_port() as first, reserve_port() as second:
+        clients = server.control, server.connect_tls()
+
+        def check(host, *ports):
+            for client, port in zip(clients, ports):
+                assert client("CLUSTER", "SLOTS")[0][2][:2] == [host, port]
+                assert b" %s:%d@" % (host, port) in client("CLUSTER", "NODES")
+
+        check(b"127.0.0.1", server.port, server.tls_port)
+        port, tls_port = first.getsockname()[1], second.getsockname()[1]
+        assert server.control("CONFIG", "SET", "port", port, "tls-port", tls_port) == "OK"
+        check(b"127.0.0.1", port, tls_port)
+        assert server.control("CONFIG", "SET", "bind", "127.0.0.2") == "OK"
+        check(b"127.0.0.2", port, tls_port)
+
+
 def test_a_standalone_server_refuses_cluster_commands():
     with Gyre() as server:
         replies = server.control.pipeline([["CLUSTER", "INFO"], ["CLUSTER", "KEYSLOT", "a"], ["READONLY"], ["ASKING"]])

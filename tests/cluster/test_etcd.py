@@ -129,7 +129,8 @@ def test_certificates_and_passwords_on_every_link():
         cluster.tool("add", second.name)
         cluster.tool("rebalance")
         cluster.check(data)
-        assert first("GET", second.key()).endswith(f":{second.tls_port}")
+        assert first("GET", second.key()).endswith(f":{second.port}")
+        assert first.connect_tls()("GET", second.key()).endswith(f":{second.tls_port}")
         with Client(second.address) as subscriber:
             subscriber("SUBSCRIBE", "news")
             replica("PUBLISH", "news", "hello")

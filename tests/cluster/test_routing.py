@@ -6,6 +6,7 @@ from cluster.rig import Cluster, Node, await_replica
 from support.client import eventually
 from support.programs import output_of
 from support.resp import as_dict, is_error
+from support.server import reserve_port
 
 
 def test_redirections_and_replica_reads(cluster):
@@ -54,6 +55,16 @@ def test_redirections_and_replica_reads(cluster):
     assert second("CONFIG", "SET", "cluster-announce-hostname", "second.example") == "OK"
     assert first("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname") == "OK"
     eventually(lambda: client("GET", foreign).endswith(f" second.example:{second.port}"))
+
+
+def test_clients_and_replicas_follow_a_node_to_another_port(cluster):
+    first, second, replica, _ = cluster.create(2, replicas=1)
+    key = first.key()
+    with reserve_port() as holder:
+        assert first("CONFIG", "SET", "port", holder.getsockname()[1]) == "OK"
+        first.address = holder.getsockname()
+        eventually(lambda: second("GET", key).endswith(f" {first.name}"))
+        eventually(lambda: replica("ROLE")[2:4] == [first.address[1], b"connected"])
 
 
 def test_messages_reach_every_node_once_and_in_order(cluster):

@@ -166,14 +166,15 @@ def test_a_target_whose_log_has_failed_still_follows_the_layout(cluster, stalled
 
 
 class Earplug:
-    """Stands between a node and etcd. From the amendment that ends a move, the node hears nothing until `pulled`."""
+    """Stands between a node and etcd. Once the node has stored a layout with all of `cues` in its text, it hears
+    nothing until `pulled`."""
 
     def __init__(self, etcd):
         self.etcd_address = ("127.0.0.1", int(etcd.endpoints.rpartition(":")[2]))
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.etcd = types.SimpleNamespace(endpoints="http://%s:%d" % self.listener.getsockname(),
                                           revoke_lease_of=etcd.revoke_lease_of)
-        self.is_in, self.pulled = False, threading.Event()
+        self.cues, self.is_in, self.pulled = [], False, threading.Event()
         threading.Thread(target=self.accept, daemon=True).start()
 
     def __enter__(self):
@@ -209,20 +210,26 @@ class Earplug:
     def note_request(self, text):
         for value in re.findall(rb'"value": ?"([^"]*)"', text):
             layout = base64.b64decode(value)
-            self.is_in |= b'"moves":[]' in layout and b'"slots":"8192-16383"' in layout
+            self.is_in |= bool(self.cues) and all(cue in layout for cue in self.cues)
 
     def hold_reply(self, _):
         if self.is_in:
             self.pulled.wait()
 
 
+def start_node_with_earplug(cluster, lease_s):
+    earplug = cluster.enter_context(Earplug(cluster.etcd))
+    node = cluster.adopt(Node(earplug.etcd, lease_s=lease_s))
+    cluster.callback(earplug.pulled.set)
+    return node, earplug
+
+
 def move_with_a_deaf_target(cluster, lease_s):
-    """The source knows that the slots have gone, and the target has yet to hear that it has them."""
+    """The source will know that the slots have gone, while the target has yet to hear that it has them."""
     source, = cluster.create(1)
     source("SET", HIGH_KEY, 10)
-    earplug = cluster.enter_context(Earplug(cluster.etcd))
-    target = cluster.adopt(Node(earplug.etcd, lease_s=lease_s))
-    cluster.callback(earplug.pulled.set)
+    target, earplug = start_node_with_earplug(cluster, lease_s)
+    earplug.cues = [b'"moves":[]', b'"slots":"8192-16383"']
     cluster.tool("add", target.name)
     return source, target, earplug
 
@@ -231,10 +238,7 @@ def await_redirection(source, target):
     eventually(lambda: source("GET", HIGH_KEY) == f"MOVED {key_slot(HIGH_KEY.encode())} {target.name}")
 
 
-def test_clients_wait_at_a_target_that_hears_last_and_are_not_sent_back(cluster):
-    source, target, earplug = move_with_a_deaf_target(cluster, LONG_LEASE_S)
-    client = redis.RedisCluster("127.0.0.1", source.port)
-    migration(target, "IMPORT", *UPPER_HALF)
+def check_clients_wait(client, source, target, earplug):
     await_redirection(source, target)
     with ThreadPoolExecutor() as pool, \
             running("redis-cli", "-c", "-p", source.port, "INCR", HIGH_KEY, stdout=subprocess.PIPE) as cli:
@@ -247,6 +251,13 @@ def test_clients_wait_at_a_target_that_hears_last_and_are_not_sent_back(cluster)
     assert "errorstat_MOVED" not in target.connect().info("errorstats")
 
 
+def test_clients_wait_at_a_target_that_hears_last_and_are_not_sent_back(cluster):
+    source, target, earplug = move_with_a_deaf_target(cluster, LONG_LEASE_S)
+    client = redis.RedisCluster("127.0.0.1", source.port)
+    migration(target, "IMPORT", *UPPER_HALF)
+    check_clients_wait(client, source, target, earplug)
+
+
 def test_a_target_that_has_lost_etcd_does_not_send_clients_back_either(cluster):
     source, target, earplug = move_with_a_deaf_target(cluster, SHORT_LEASE_S)
     with cluster.tool_running("rebalance"):
@@ -254,3 +265,30 @@ def test_a_target_that_has_lost_etcd_does_not_send_clients_back_either(cluster):
     assert target("GET", HIGH_KEY) == "CLUSTERDOWN The cluster is down"
     earplug.pulled.set()
     eventually(lambda: target("GET", HIGH_KEY) == b"10")
+
+
+def hand_over_to_a_deaf_replica(cluster, lease_s):
+    """The old primary will know that it has been replaced, while its successor has yet to hear so."""
+    primary, = cluster.create(1)
+    primary("SET", HIGH_KEY, 10)
+    replica, earplug = start_node_with_earplug(cluster, lease_s)
+    cluster.tool("add", "--replica-of", primary.name, replica.name)
+    client = redis.RedisCluster("127.0.0.1", primary.port)
+    earplug.cues = [b'"primary":"%s"' % replica("CLUSTER", "MYID")]
+    assert replica("CLUSTER", "FAILOVER") == "OK"
+    eventually(lambda: earplug.is_in)
+    return client, primary, replica, earplug
+
+
+def test_clients_wait_at_a_successor_that_hears_last_and_are_not_sent_back(cluster):
+    client, primary, replica, earplug = hand_over_to_a_deaf_replica(cluster, LONG_LEASE_S)
+    assert replica.connect().pipeline([["READONLY"], ["GET", HIGH_KEY], ["EVAL", "return 1", 0]]) == ["OK", b"10", 1]
+    check_clients_wait(client, primary, replica, earplug)
+
+
+def test_a_successor_that_has_lost_etcd_does_not_send_clients_back_either(cluster):
+    _, _, replica, earplug = hand_over_to_a_deaf_replica(cluster, SHORT_LEASE_S)
+    assert replica("INCR", HIGH_KEY) == "CLUSTERDOWN The cluster is down"
+    earplug.pulled.set()
+    eventually(lambda: cluster.status()[0])
+    eventually(lambda: cluster.pipeline([("GET", HIGH_KEY)]) == [b"10"])

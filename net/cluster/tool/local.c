@@ -19,7 +19,7 @@ enum {
     ETCD_CLIENT_PORT = NODE_COUNT,
     ETCD_PEER_PORT,
     PORT_COUNT,
-    ETCD_TIMEOUT_MS = 2000,
+    ETCD_TIMEOUT_MS = 10000, /* There is no other member to try. */
     START_PAUSE_US = 50000
 };
 
