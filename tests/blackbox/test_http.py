@@ -20,9 +20,14 @@ EXPORTER = CACHE / "prometheus-redis-exporter/usr/bin/prometheus-redis-exporter"
 SECRET = "s3cr3t"
 
 
+def request_patiently(*arguments, **options):
+    """A stall of the machine rightly gets a 503."""
+    return eventually(lambda: (response := request(*arguments, **options)).status != 503 and response)
+
+
 def scrape(port):
     """{(name, label values...): value}"""
-    response = request(port, "/metrics")
+    response = request_patiently(port, "/metrics")
     assert response.status == 200 and SECRET not in response.text
     samples = [sample for family in text_string_to_metric_families(response.text) for sample in family.samples]
     values = {(sample.name, *sample.labels.values()): sample.value for sample in samples}
@@ -69,7 +74,7 @@ def test_the_metrics_say_what_happened(web):
     ("GET", "/healthz", "127.0.0.1.example:80", 403), ("GET", "/", "x" * 300, 403), ("GET", "/", "", 403),
     ("POST", "/metrics", "localhost", 405), ("GET", "/keys", "localhost", 404)])
 def test_only_reading_is_allowed_and_only_under_a_local_name(web, method, path, host, status):
-    assert request(web.http_port, path, method, Host=host).status == status
+    assert request_patiently(web.http_port, path, method, Host=host).status == status
 
 
 def test_the_port_is_on_one_loopback_address_and_outlasts_bad_clients(web):
@@ -79,7 +84,7 @@ def test_the_port_is_on_one_loopback_address_and_outlasts_bad_clients(web):
     with socket.create_connection(address) as silent, socket.create_connection(address) as garbled:
         silent.sendall(b"GET /metr")
         garbled.sendall(b"*1\r\n$4\r\nPING\r\n\r\n")
-        assert request(web.http_port, "/healthz").text == "ok\n"
+        assert request_patiently(web.http_port, "/healthz").text == "ok\n"
 
 
 def test_a_port_that_cannot_be_had_stops_the_start(web, tmp_path):

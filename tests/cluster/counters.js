@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { Cluster } from "ioredis";
 
-const cluster = new Cluster([{ host: "127.0.0.1", port: Number(process.argv[2]) }]);
+const cluster = new Cluster([{ host: "127.0.0.1", port: Number(process.argv[2]) }], { slotsRefreshTimeout: 30_000 });
 const counts = Object.fromEntries(Array.from({ length: 50 }, (_, i) => [`ioredis:${i}`, 0]));
 let stopping = false;
 process.on("SIGTERM", () => {

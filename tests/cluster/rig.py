@@ -15,7 +15,7 @@ from support.server import GYRE, Gyre
 
 TOOL = GYRE.with_name("gyre-cluster")
 HIGH_KEY = "foo"  # Slot 12182, in the half that a second group is given.
-SHORT_LEASE_S, LONG_LEASE_S = 3, 30
+SHORT_LEASE_S, LONG_LEASE_S = 5, 30  # Under the first, writes outlast a stall of 4 s.
 
 
 class Node(Gyre):
@@ -31,9 +31,10 @@ class Node(Gyre):
         if self.lease_s == LONG_LEASE_S:
             self.etcd.revoke_lease_of(json.loads((self.directory / "nodes.conf").read_text())["id"])
 
-    def kill(self):
+    def kill(self, keep_lease=False):
         super().kill()
-        self.end_long_lease()
+        if not keep_lease:
+            self.end_long_lease()
 
     def stop(self, *how):
         was_running = self.process
@@ -176,7 +177,8 @@ class Cluster(contextlib.ExitStack):
         target = self.add()
         replica = self.add("--replica-of", target.name)
         replica("CLIENT", "PAUSE", 10**6, "WRITE")
-        with self.tool_running("rebalance"):
+        with self.tool_running("rebalance") as tool:
+            assert any("left" in line for line in tool.stdout), "it shows its progress"
             eventually(lambda: self.phase() == "copied" and target.stored() > 2000)
         return source, target, replica, data
 

@@ -102,7 +102,7 @@ def test_etcd_with_tls_and_a_password():
                      {"GYRE_ETCD_PASSWORD": "secret"}) as cluster:
             node = cluster.start_node(lease_s=SHORT_LEASE_S)
             cluster.tool("create")
-            assert node("SET", "key", "v") == "OK"
+            eventually(lambda: node("SET", "key", "v") == "OK")
             etcd.kill()
             eventually(lambda: not node.is_primary())
             etcd.members[0].start(etcd.members)  # Its tokens are gone.

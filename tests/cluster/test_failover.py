@@ -36,14 +36,22 @@ def test_the_most_advanced_replica_takes_over(cluster):
         assert replica("DBSIZE") == len(data)
 
 
+def await_refused_sync(server):
+    """Nobody but the replica has given it anything to refuse."""
+    client = server.connect()
+    eventually(lambda: client.info("errorstats"))
+
+
 def test_a_primary_that_comes_straight_back_empty_wipes_nothing(cluster):
-    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
+    primary, replica = cluster.create(1, replicas=1)
     data = cluster.fill(1000)
     await_replica(replica, primary)
-    primary.kill()
+    primary.kill(keep_lease=True)
     primary.lose_data()
     primary.start()
+    await_refused_sync(primary)
     assert isinstance(primary("GET", "key:1"), str), "it must not answer from no data"
+    primary.end_long_lease()
     eventually(replica.is_primary)
     cluster.settle()
     cluster.check(data)
@@ -51,13 +59,15 @@ def test_a_primary_that_comes_straight_back_empty_wipes_nothing(cluster):
 
 
 def test_a_stranger_at_the_primarys_address_wipes_nothing(cluster):
-    primary, replica = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
+    primary, replica = cluster.create(1, replicas=1)
     data = cluster.fill(100)
     await_replica(replica, primary)
-    primary.kill()
+    primary.kill(keep_lease=True)
     stranger = Gyre("--cluster-enabled", "yes", "--port", primary.port)
     stranger.address = primary.address
     with stranger:
+        await_refused_sync(stranger)
+        primary.end_long_lease()
         eventually(replica.is_primary)
     cluster.check(data)
 
@@ -143,7 +153,7 @@ def test_a_consumer_that_the_clock_wakes_claims_nothing_while_writes_are_held_or
     assert consumer.read()[0][0] == b"s"
 
     cluster.etcd.kill()
-    wait_to_claim(3000)
+    wait_to_claim(SHORT_LEASE_S * 1000)
     assert is_error(consumer.read(), "CLUSTERDOWN")
 
 
@@ -171,19 +181,21 @@ def test_a_handover_loses_nothing(cluster):
 def test_a_long_command_is_not_taken_for_death(cluster):
     primary, _ = cluster.create(1, replicas=1, lease_s=SHORT_LEASE_S)
     version = cluster.etcd.layout()["version"]
-    assert primary("DEBUG", "SLEEP", 4) == "OK"
+    assert primary("DEBUG", "SLEEP", SHORT_LEASE_S + 1) == "OK"
     assert cluster.etcd.layout()["version"] == version and primary.is_primary()
 
 
 def test_everything_is_killed_and_restarted(cluster):
-    nodes = cluster.create(2, replicas=1, lease_s=SHORT_LEASE_S)
+    nodes = cluster.create(2, replicas=1)
     data = cluster.fill(5000)
     cluster.etcd.kill()
     for node in nodes:
-        node.kill()
+        node.kill(keep_lease=True)
     for node in reversed(nodes):
         node.start()
     cluster.etcd.start()
+    for node in nodes:
+        node.end_long_lease()
     eventually(lambda: len(cluster.primaries()) == 2)
     cluster.settle()
     cluster.check(data)

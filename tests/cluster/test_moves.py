@@ -46,7 +46,7 @@ def test_counters_lose_and_repeat_nothing_while_nodes_come_and_go(cluster):
         with in_background(counters):
             third = cluster.add()
             replica = cluster.add("--replica-of", third.name)
-            assert "moves left" in cluster.tool("rebalance")
+            cluster.tool("rebalance")
             assert sorted(len(node.slots()) for node in (first, second, third)) == [5461, 5461, 5462]
             cluster.tool("failover", replica.name)
             cluster.tool("remove", second.name)

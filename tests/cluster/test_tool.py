@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from cluster.rig import TOOL
-from support.client import Client
+from support.client import Client, eventually
 from support.programs import output_of, running
 from support.server import free_ports
 
@@ -47,10 +47,16 @@ def test_mistakes_change_nothing(cluster):
 
 def test_the_local_cluster_keeps_its_data(tmp_path):
     port = free_ports(8)[0]
+
+    def increment():
+        """The leases are the default ones, which a stall of the machine can end."""
+        reply = output_of("redis-cli", "-c", "-p", port, "INCR", "foo").strip()
+        return not reply.startswith("CLUSTERDOWN") and reply
+
     for count in 1, 2:
         with running(TOOL, "local", "--port", port, "--dir", tmp_path, stdout=subprocess.PIPE) as tool:
             assert any(line.startswith("Ready") for line in tool.stdout)
-            assert output_of("redis-cli", "-c", "-p", port, "INCR", "foo").strip() == str(count)
+            assert eventually(increment) == str(count)
             with Client(("127.0.0.1", port)) as client:
                 nodes = client("CLUSTER", "NODES")
             assert nodes.count(b"master") == nodes.count(b"slave") == 3

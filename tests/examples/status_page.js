@@ -8,7 +8,9 @@ const { PAGE, PORT } = process.env;
 const page = await browser.newPage();
 const faults = [];
 page.on('pageerror', (error) => faults.push(error.message));
-page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+// A 503 is the right answer while the machine stalls.
+page.on('console', (message) => message.type() === 'error' && !/status of 503/.test(message.text())
+  && faults.push(message.text()));
 page.on('request', (request) => request.url().startsWith(PAGE) || faults.push(request.url()));
 await page.goto(PAGE);
 
@@ -26,7 +28,7 @@ test('the plots follow the traffic', async (t) => {
     await page.locator(`#${id} .line[d*=L]`).first().waitFor({ state: 'attached' });
   }
   assert.equal(await page.locator('#cores .plot').count(), 2);
-  assert.equal(await page.locator('#commands td').first().textContent(), 'get');
+  await page.locator('#commands td').first().filter({ hasText: /^get$/ }).waitFor();
   await page.locator('#state.ok').waitFor();
   assert.doesNotMatch(await page.content(), /private/);
 });

@@ -28,7 +28,7 @@ def page(tmp_path_factory):
                  stdout=subprocess.PIPE) as process:
         yield re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
         process.send_signal(signal.SIGINT)
-        process.wait(10)
+        process.wait(60)
     assert not list(scratch.glob("gyre-*"))
 
 

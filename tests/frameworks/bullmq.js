@@ -50,7 +50,7 @@ scenario('competing workers run each job once', async ({ queue, work, completed 
   await queue.addBulk(range(2000).map((data) => ({ name: 'job', data })));
   await completed(2000);
   assert.deepEqual(done.sort((a, b) => a - b), range(2000));
-  assert.equal(await queue.getWorkersCount(), 3);
+  await until(async () => await queue.getWorkersCount() === 3);
 });
 
 scenario('progress and results arrive as events', async ({ queue, events, work }) => {

@@ -59,8 +59,12 @@ scenario('every kind of writer invalidates', async ({ reader, writer, settle }) 
 });
 
 scenario('a key that expires unread leaves the cache', async ({ reader, writer, settle }) => {
-  await writer.set('brief', 'here', { expiration: { type: 'PX', value: 1000 } });
-  assert.equal(await reader.get('brief'), 'here');
+  // It must be read before it expires, however slow the machine is.
+  for (let value = 100, cached = null; cached !== 'here'; value *= 2) {
+    await writer.set('brief', 'here', { expiration: { type: 'PX', value } });
+    await settle();
+    cached = await reader.get('brief');
+  }
   while (await writer.dbSize()) await sleep(20);
   await settle();
   assert.equal(await reader.get('brief'), null);

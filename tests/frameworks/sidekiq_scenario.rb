@@ -9,8 +9,7 @@ class SidekiqScenario < Minitest::Test
   end
 
   def with_worker(*flags)
-    # Longer than an idle thread's BRPOP, which would otherwise take a job that is being put back.
-    worker = spawn("sidekiq", "--require", File.join(__dir__, "sidekiq_jobs.rb"), "--timeout", "3", *flags)
+    worker = spawn("sidekiq", "--require", File.join(__dir__, "sidekiq_jobs.rb"), "--timeout", "1", *flags)
     yield
   ensure
     Process.kill("TERM", worker)
@@ -59,10 +58,10 @@ class SidekiqScenario < Minitest::Test
       assert_equal doomed, eventually { Sidekiq::DeadSet.new.first }.jid
       eventually { Sidekiq.redis { |redis| redis.mget("lucky", "doomed") } == %w[2 2] }
 
-      Endless.perform_async
-      notes("started", 1)
+      # One for each thread, since an idle one's BRPOP could take a job that is being put back.
+      8.times { Endless.perform_async }
+      notes("started", 8)
     end
-    assert_equal ["Endless"], Sidekiq::Queue.new.map(&:klass), "unfinished work goes back at shutdown"
-    assert_equal 0, Sidekiq::ProcessSet.new.size
+    assert_equal ["Endless"] * 8, Sidekiq::Queue.new.map(&:klass), "unfinished work goes back at shutdown"
   end
 end

@@ -16,12 +16,14 @@ const { items, buyers } = readOptions('Runs a flash sale on Gyre and on Redis, a
 if (items > buyers) fail('--items must not exceed --buyers', 2);
 
 // The main sale runs out long before it closes. So a brief one with plenty of stock comes first, to try
-// both ends of a window. The main one opens as that closes.
+// both ends of a window. The main one is then brought forward, to open as that closes.
 async function openSales(shop, crowd, stock) {
+  await shop.announce(ITEM, 199, { stock, opensMs: Date.now() + HOUR_MS, closesMs: Date.now() + 2 * HOUR_MS });
+  await crowd.click(ITEM, 'early bird');
   const [opensMs, closesMs] = [Date.now() + PHASE_MS, Date.now() + 2 * PHASE_MS];
   await shop.announce('charger', 9, { stock: 10 * PHASE_MS, opensMs, closesMs });
   await shop.announce(ITEM, 199, { stock, opensMs: closesMs, closesMs: closesMs + HOUR_MS });
-  await Promise.all([crowd.click(ITEM, 'early bird'), crowd.trickle('charger')]);
+  await crowd.trickle('charger');
 }
 
 async function runSale(name, start, { stock, crashAt }) {
