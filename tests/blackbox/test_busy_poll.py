@@ -51,7 +51,8 @@ def test_the_steady_state_makes_no_system_call():
         assert system_calls_during_traffic(server)["io_uring_enter"] > ROUNDS / 2
     with polling(600000, "--appendonly", "yes") as server:
         assert server.control.info("server")["busy_poll"].startswith("sqpoll")
-        assert system_calls_during_traffic(server) == {}
+        # After a gap in the traffic, as when the machine stalls, one call wakes the watchdog.
+        eventually(lambda: system_calls_during_traffic(server) == {})
 
 
 def test_an_idle_server_sleeps_and_wakes():
