@@ -12,10 +12,11 @@ static enum request_status read_command(struct str text, struct arena *arena, st
     return status == REQUEST_COMPLETE && !request->argc ? REQUEST_BROKEN : status;
 }
 
-/* 0 if the line has no end. */
+/* 0 if the line has no end, or runs into the zeros of a lost sector. */
 static size_t annotation_len(struct str text) {
     const char *newline = memchr(text.ptr, '\n', MIN(text.len, (size_t)ANNOTATION_LEN_MAX));
-    return newline ? (size_t)(newline - text.ptr) + 1 : 0;
+    size_t len = newline ? (size_t)(newline - text.ptr) + 1 : 0;
+    return memchr(text.ptr, '\0', len) ? 0 : len;
 }
 
 bool log_next_command(struct str whole, size_t *at, struct arena *arena, struct str **argv, int *argc) {
@@ -102,7 +103,7 @@ struct log_survey log_survey(struct str whole_file, size_t from) {
             if (len) note_frame(&survey, &frame);
         } else if (rest.ptr[0] == '#') {
             len = annotation_len(rest);
-            cut_short = rest.len < ANNOTATION_LEN_MAX;
+            cut_short = rest.len < ANNOTATION_LEN_MAX && !memchr(rest.ptr, '\0', rest.len);
         } else {
             enum request_status status = read_command(rest, &arena, &request);
             len = status == REQUEST_COMPLETE ? request.len : 0;

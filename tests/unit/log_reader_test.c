@@ -89,11 +89,44 @@ static void any_changed_byte_of_a_synced_frame_is_damage(void **state) {
     buf_free(&log.file);
 }
 
+/* Redis writes these with aof-timestamp-enabled. */
+static void a_comment_never_hides_a_lost_sector(void **state) {
+    (void)state;
+    for (size_t shift = 0; shift < SECTOR - strlen("#\r\n#TS:1800000000\r\n"); shift++) {
+        struct buf file = {0};
+        buf_printf(&file, "#%*s\r\n", (int)shift, "");
+        while (file.len < 3 * SECTOR) buf_append(&file, STR("#TS:1800000000\r\n" COMMAND_TEXT));
+        memset(file.ptr + SECTOR, 0, SECTOR);
+        struct log_survey survey = log_survey(buf_str(&file), 0);
+        assert_int_not_equal(survey.verdict, LOG_SOUND);
+        assert_in_range(survey.whole_len, 0, SECTOR);
+        assert_int_not_equal(log_survey(str_head(buf_str(&file), 2 * SECTOR), 0).verdict, LOG_DAMAGED);
+        buf_free(&file);
+    }
+}
+
+static void any_flipped_bit_of_the_last_frame_is_damage(void **state) {
+    (void)state;
+    struct sample_log log = {0};
+    add_frame(&log, 0, 2);
+    add_frame(&log, 0, 8);
+    for (size_t at = log.ends[0]; at < log.ends[1]; at++) {
+        for (int bit = 1; bit < 256; bit *= 2) {
+            log.file.ptr[at] = (char)(log.file.ptr[at] ^ bit);
+            assert_int_equal(log_survey(buf_str(&log.file), 0).verdict, LOG_DAMAGED);
+            log.file.ptr[at] = (char)(log.file.ptr[at] ^ bit);
+        }
+    }
+    buf_free(&log.file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_loss_of_unsynced_sectors_leaves_the_frames_before_it),
         cmocka_unit_test(a_sector_may_hold_any_earlier_state),
         cmocka_unit_test(any_changed_byte_of_a_synced_frame_is_damage),
+        cmocka_unit_test(a_comment_never_hides_a_lost_sector),
+        cmocka_unit_test(any_flipped_bit_of_the_last_frame_is_damage),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);
 }
