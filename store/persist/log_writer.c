@@ -312,6 +312,9 @@ void log_switch_to(int fd, int flush_fd, uint64_t len, bool follows) {
         state.awaiting_base = !follows;
         state.was_whole |= follows;
         rule_enforce(RULE_LOG_BACKLOG, false);
+        state.retry_later = false;
+        /* What those files lacked will never be written. Unless a sync has failed, they did not count yet. */
+        if (!state.untrusted) note_synced(state.switch_mark);
     }
 
     pthread_mutex_unlock(&state.lock);

@@ -51,3 +51,40 @@ def test_only_force_stops_it_meanwhile(server):
     server.control.send("SHUTDOWN", "FORCE")
     server.stop(None)
     assert server.writer.read_to_end() == b""
+
+
+@pytest.fixture
+def baseless():
+    """Its log has been turned on, but gets no base while `obstacle` is there."""
+    with Keeper("--save", "") as server:
+        server.obstacle = server.directory / "appendonlydir/appendonly.aof.1.base.rdb"
+        server.obstacle.mkdir(parents=True)
+        assert server.control("CONFIG", "SET", "appendonly", "yes") == "OK"
+        eventually(lambda: status(server)["aof_last_bgrewrite_status"] == "err")
+        server.limit_files(10000)
+        server.writers = []
+
+        def fails_to_write():
+            server.writers.append(server.connect())
+            server.writers[-1].send("SET", "held", "y" * 20000)  # Compressed, it fits in a base.
+            return status(server)["aof_last_write_status"] == "err"
+
+        eventually(fails_to_write)
+        yield server
+        server.crash()
+
+
+def test_an_error_ends_with_the_file_that_had_it(baseless):
+    baseless.obstacle.rmdir()
+    baseless.control("BGREWRITEAOF")
+    assert baseless.control("WAITAOF", 1, 0, 0) == [1, 0]
+    baseless.limit_files()
+    eventually(lambda: baseless.control("SET", "later", 1) == "OK")
+    baseless.restart(*LOG)
+    assert baseless.control("EXISTS", "held", "later") == 2
+
+
+def test_no_reply_waits_for_a_file_that_was_given_up_before_it_counted(baseless):
+    baseless.control("BGREWRITEAOF")
+    assert {writer.read() for writer in baseless.writers} - {MISCONF} == {"OK"}
+    assert baseless.control("WAITAOF", 1, 0, 1) == [0, 0]
