@@ -42,7 +42,7 @@ static bool has_caught_up(const struct handover *handover) {
     pthread_mutex_lock(&replicas_lock);
     REPLICAS_EACH(replica) {
         found = is_target(&failover.target, replica) && replica_is_online(replica) &&
-                replica->acked_offset >= handover->offset;
+                replica_has_caught_up(replica, handover->offset);
         if (!found) continue;
         memcpy(failover.target.host, replica->address, sizeof replica->address);
         failover.target.port = replica->port;

@@ -58,11 +58,17 @@ void handover_end(struct handover *handover) {
     chores_reschedule_all();
 }
 
+/* Our request for reports follows the offset, and a replica that lacked it would need a full sync. Gyre
+ * counts it in its answer. Redis does not, but has read it by then. */
+bool replica_has_caught_up(const struct replica *replica, int64_t offset) {
+    return replica->acked_offset >= (replica->is_gyre ? history_offset() : offset);
+}
+
 bool replicas_lag_behind(int64_t offset) {
     bool lag = false;
     pthread_mutex_lock(&replicas_lock);
     REPLICAS_EACH(replica)
-    lag |= replica_is_online(replica) && !replica->never_reports && replica->acked_offset < offset;
+    lag |= replica_is_online(replica) && !replica->never_reports && !replica_has_caught_up(replica, offset);
     pthread_mutex_unlock(&replicas_lock);
     return lag;
 }

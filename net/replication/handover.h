@@ -21,5 +21,7 @@ void handover_begin(struct handover *handover, int64_t timeout_ms);
 void handover_end(struct handover *handover);
 /* From any thread, when a replica has reported or gone. */
 void handovers_look_again(void);
+/* With replicas_lock. The writes stopped at this offset. */
+bool replica_has_caught_up(const struct replica *replica, int64_t offset);
 /* Whether any replica that is online lacks something before this offset. */
 bool replicas_lag_behind(int64_t offset);

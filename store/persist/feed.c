@@ -312,7 +312,7 @@ static bool needs_no_replay(struct str name) {
 
 /* `annotations` are those that follow the last command. */
 static void read_position(struct str annotations, struct position *position) {
-    struct str tag = STR("\n" FRAME_POSITION_TAG);
+    struct str tag = STR(FRAME_POSITION_TAG);
     const char *end = annotations.ptr + annotations.len;
     for (const char *at = annotations.ptr; (at = memmem(at, (size_t)(end - at), tag.ptr, tag.len));) {
         at += tag.len;

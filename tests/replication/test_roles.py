@@ -4,10 +4,10 @@ import signal
 import pytest
 
 from blackbox.process import descriptors
-from persistence.servers import ALWAYS, LOG, Keeper
+from persistence.servers import ALWAYS, LOG, Keeper, increment
 from replication.group import assert_equal, await_link, await_offset, fill, follow, frozen, server_of, state, syncs
 from support.client import eventually
-from support.resp import is_error
+from support.resp import encode, is_error
 from support.server import reserve_port
 
 
@@ -134,6 +134,33 @@ def test_a_position_in_the_log_does_not_outlast_a_write(up):
     assert primary.control.pipeline([["INCR", "n"], ["WAIT", 1, 0]]) == [1, 1]
     replica.restart()
     assert_equal(primary, replica)
+
+
+def test_a_position_counts_in_the_same_frame_as_the_last_write(up):
+    server = up(Keeper(*LOG))
+    server.stop()
+    increment(server).write_bytes(encode(["INCR", "n"]) + b"#position %s 500 0\r\n" % (b"a" * 40))
+    server.start()
+    assert (state(server)["master_replid2"], state(server)["second_repl_offset"]) == ("a" * 40, "501")
+
+
+@pytest.mark.parametrize("command", ["FAILOVER", "SHUTDOWN"])
+def test_a_handover_waits_for_the_last_byte_of_the_stream(up, command):
+    """Its own request for reports is in the stream. A replica that lacked only that would need a full sync."""
+    primary = up(server_of(2, "--repl-ping-replica-period", 3600, "--shutdown-timeout", 60))
+    follow(up(server_of(1)), primary).stop()
+    replica, nobody = primary.connect(), up(reserve_port())
+    assert replica("REPLCONF", "capa", "gyre", "listening-port", nobody.getsockname()[1]) == "OK"
+    assert replica("PSYNC", state(primary)["master_replid"], 1) == "CONTINUE"
+    primary.control("INCR", "n")
+    written = state(primary)["master_repl_offset"]
+    primary.connect().send(command)
+    assert [replica.read()[0] for _ in range(3)] == [b"SELECT", b"INCR", b"REPLCONF"]
+    replica.send("REPLCONF", "ACK", written)
+    eventually(lambda: f"offset={written}," in state(primary)["slave0"])
+    primary.control("CONFIG", "RESETSTAT")  # It runs alone, so the handover has had its look.
+    assert primary.control(command, "ABORT") == "OK" and "Following" not in primary.log()
+    replica.close()
 
 
 def test_wait_counts_those_that_have_the_write(up):
