@@ -187,7 +187,10 @@ static void admit_commands(struct connection *c, struct batch *batch) {
     uint32_t taken = 0;
     struct admission admission;
     admission_begin(&admission, caller);
-    while (verdict == ADMITTED && taken < c->share_limit) {
+    /* If the command that waited to run alone is refused now, another must not follow a write into its batch:
+     * the log and the history would not have that write yet. */
+    uint32_t limit = batch->desk->sender.alone ? 1 : c->share_limit;
+    while (verdict == ADMITTED && taken < limit) {
         struct request request;
         enum request_status status =
             request_parse(&c->parser, unread,

@@ -155,3 +155,19 @@ def test_a_link_that_was_down_stays_as_old_when_it_is_pointed_elsewhere(up):
     await_link(replica, "down")
     replica.control("REPLICAOF", *absent.address)
     assert int(state(replica)["master_link_down_since_seconds"]) >= 0
+
+
+def test_a_snapshots_position_counts_a_write_behind_a_command_that_was_refused_late(up):
+    """Both clients wait to run alone, and then the first takes the second's permission away."""
+    server = up(Keeper("--save", "", "--repl-ping-replica-period", 3600, shards=1))
+    follow(up(server_of(1)), server)
+    admin, user = server.connect(), server.connect()
+    admin("ACL", "SETUSER", "u", "on", "nopass", "~*", "+@all")
+    user("AUTH", "u", "x")
+    with frozen(server):
+        admin.send("ACL", "SETUSER", "u", "-config")
+        user.send_all([["CONFIG", "RESETSTAT"], ["INCR", "n"], ["SAVE"]])
+    assert [user.read() for _ in range(3)][1:] == [1, "OK"]
+    offset = int(state(server)["master_repl_offset"])
+    server.restart()
+    assert (server.control("GET", "n"), int(state(server)["second_repl_offset"])) == (b"1", offset + 1)
