@@ -265,6 +265,22 @@ def test_a_writable_replica_reclaims_only_the_keys_whose_deadlines_it_set(up):
     assert replica.control.pipeline([["SET", "last", "v", "PX", 50], ["FLUSHALL", "SYNC"]]) == ["OK", "OK"]
 
 
+@pytest.mark.parametrize("make", [2, "redis"])
+def test_a_writable_replica_hides_the_fields_whose_deadlines_it_set_but_keeps_them(up, make):
+    if make == "redis" and not redis_is_current():
+        pytest.skip("needs Redis 8.8")
+    replica = follow(up(server_of(make, "--replica-read-only", "no")), up(server_of(1)))
+    replica.set_clock(START_MS)
+    client = replica.control
+    client.pipeline([["HSETEX", "h", "PX", 50, "FIELDS", 1, "f", 1], ["SET", "later", 1, "PX", 60]])
+    replica.set_clock(START_MS + 100)
+    eventually(lambda: client("DBSIZE") == 1)
+    assert client.pipeline([["HGET", "h", "f"], ["HGETALL", "h"], ["HLEN", "h"]]) == [None, [], 1]
+    client("REPLICAOF", "NO", "ONE")
+    replica.set_clock(START_MS + 10000)
+    eventually(lambda: client("DBSIZE") == 0)
+
+
 def test_messages_reach_a_replicas_subscribers_but_not_the_log(up):
     primary = up(Keeper(*LOG))
     subscriber = follow(up(server_of(2)), primary).connect()
