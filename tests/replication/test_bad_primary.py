@@ -5,43 +5,10 @@ import socket
 import pytest
 
 from persistence.servers import LOG, Keeper, await_jobs
+from replication.fake_primary import HISTORY, FakePrimary, snapshot_of
 from replication.group import await_link, server_of, state
 from support import rdb, resp
-from support.client import PATIENCE_S, eventually
-
-HISTORY = b"a" * 40
-
-
-class FakePrimary:
-    def __enter__(self):
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.listener.settimeout(PATIENCE_S)
-        self.address, self.link = self.listener.getsockname(), None
-        return self
-
-    def __exit__(self, *_):
-        self.hang_up()
-        self.listener.close()
-
-    def hang_up(self):
-        if self.link:
-            self.stream.close()
-            self.link.close()
-
-    def accept(self):
-        """Returns the replica's PSYNC."""
-        self.hang_up()
-        self.link, _ = self.listener.accept()
-        self.stream = self.link.makefile("rb")
-        while (command := resp.decode(self.stream))[0] != b"PSYNC":
-            self.link.sendall(b"+OK\r\n")
-        return command[1:]
-
-    def sync(self, snapshot, stated_len=None):
-        self.link.sendall(b"\n+FULLRESYNC %s 100\r\n\n$%d\r\n%s" % (HISTORY, stated_len or len(snapshot), snapshot))
-
-    def send(self, *commands):
-        self.link.sendall(b"".join(map(resp.encode, commands)))
+from support.client import eventually
 
 
 @pytest.fixture
@@ -51,11 +18,6 @@ def pair(up):
     replica.control("REPLICAOF", *primary.address)
     assert primary.accept() == [b"?", b"-1"]
     return primary, replica
-
-
-def snapshot_of(*entries):
-    data = b"REDIS0010" + b"".join(bytes([kind]) + rdb.strings(key) + value for kind, key, value in entries) + b"\xff"
-    return data + rdb.checksum(data)
 
 
 NEW = (0, b"new", rdb.strings(b"value"))
@@ -185,7 +147,6 @@ def test_a_paused_replica_applies_nothing_but_still_reports(pair):
     await_link(replica)
     replica.control("CLIENT", "PAUSE", 10**6, "WRITE")
     primary.send(["SET", "a", 1])
-    primary.link.settimeout(PATIENCE_S)
     for _ in range(2):
         while not (line := primary.stream.readline()).startswith(b"ACK"):
             assert line
@@ -202,7 +163,6 @@ def test_a_silent_primary_is_given_up(pair):
         with contextlib.suppress(ConnectionError, EOFError):  # The handshake may be too slow for it as well.
             primary.accept()
             primary.sync(GOOD)
-            primary.link.settimeout(PATIENCE_S)
             primary.stream.read()
         return "silent" in replica.log()
 
