@@ -1,4 +1,5 @@
 """A disk that can fail, and from whose record the outcome of a power cut at any moment can be built."""
+import contextlib
 import mmap
 import os
 import struct
@@ -116,7 +117,7 @@ class Disk:
     def __init__(self, server):
         self.trace, faults = (server.directory / name for name in ("trace", "faults"))
         self.trace.touch()
-        faults.write_bytes(bytes(40))
+        faults.write_bytes(bytes(48))
         with open(faults, "r+b") as file:
             self.faults = mmap.mmap(file.fileno(), 0)
         self.root_inode = server.directory.stat().st_ino
@@ -126,10 +127,19 @@ class Disk:
                                   ASAN_OPTIONS="verify_asan_link_order=0")
 
     def fail(self, kinds, after=0, count=FOR_EVER, kill=False):
-        self.faults[:] = struct.pack("5q", 0, after, after + count, kinds, kill)
+        self.faults[:40] = struct.pack("5q", 0, after, after + count, kinds, kill)
 
     def mend(self):
         self.faults[24:32] = bytes(8)
+
+    @contextlib.contextmanager
+    def stalled(self):
+        """No sync ends meanwhile, and so no snapshot or rewrite."""
+        self.faults[40] = 1
+        try:
+            yield
+        finally:
+            self.faults[40] = 0
 
     def has_failed(self):
         steps, first = struct.unpack_from("2q", self.faults)

@@ -22,8 +22,9 @@
 enum kind { WRITE = 1, SYNC = 2, NAME = 4 };
 enum { SYNC_US = 1500 }; /* Long enough for a reply that left too early to be seen first. */
 
-/* Steps are the operations of the chosen kinds. Those from `first` up to `end` fail, or kill the process. */
-static volatile struct { int64_t steps, first, end, kinds, kills; } * faults;
+/* Steps are the operations of the chosen kinds. Those from `first` up to `end` fail, or kill the process.
+ * No sync ends while `stalls` is set. */
+static volatile struct { int64_t steps, first, end, kinds, kills, stalls; } * faults;
 static int trace_fd = -1;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -158,7 +159,8 @@ ssize_t write(int fd, const void *bytes, size_t len) {
 /* It covers only what was recorded before it began. */
 int fsync(int fd) {
     off_t began = lseek(trace_fd, 0, SEEK_END);
-    usleep(SYNC_US);
+    do usleep(SYNC_US);
+    while (faults->stalls);
     bool works = begin_step(SYNC);
     record(NULL, 0, "%s %lu %ld", works ? "sync" : "failed_sync", inode_at(fd, ""), began);
     return end_step(works ? 0 : -1);

@@ -133,14 +133,17 @@ def test_shutdown(points, options, saved, running):
 
 
 def test_one_job_runs_at_a_time():
-    with Keeper() as server:
+    server = Keeper()
+    disk = Disk(server)
+    with server:
         client = server.control
-        add_ballast(client, 50000)
-        replies = client.pipeline([["BGSAVE"], ["BGSAVE"], ["SAVE"], ["BGREWRITEAOF"]])
+        with disk.stalled():
+            replies = client.pipeline([["BGSAVE"], ["BGSAVE"], ["SAVE"], ["BGREWRITEAOF"]])
         assert replies == ["Background saving started", *["ERR Background save already in progress"] * 2,
                            "Background append only file rewriting scheduled"]
         await_jobs(server)
-        replies = client.pipeline([["BGREWRITEAOF"], ["BGREWRITEAOF"], ["BGSAVE"], ["BGSAVE", "SCHEDULE"]])
+        with disk.stalled():
+            replies = client.pipeline([["BGREWRITEAOF"], ["BGREWRITEAOF"], ["BGSAVE"], ["BGSAVE", "SCHEDULE"]])
         assert [reply.split()[-1] for reply in replies] == ["started", "progress", "possible.", "scheduled"]
         eventually(lambda: (status(server)["rdb_saves"], status(server)["aof_rewrites"]) == ("2", "2"))
 
@@ -163,7 +166,8 @@ def test_it_answers_while_it_loads():
     with Keeper() as server:
         server.stop()
         slow = encode(["SETRANGE", "k", 1 << 17, "x"]) + encode(["BITOP", "NOT", "k", "k"]) * 10**6
-        increment(server).write_bytes(slow)
+        slower = encode(["SETRANGE", "k", 1 << 21, "x"]) + encode(["BITOP", "NOT", "k", "k"]) * 10**5
+        increment(server).write_bytes(slow + slower)  # Only a fast server gets so far.
         size = increment(server).stat().st_size
         server.start("--shards", 1, wait=False)
         assert server.control("GET", "k") == "LOADING Redis is loading the dataset in memory"

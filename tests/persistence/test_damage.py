@@ -49,7 +49,8 @@ def flipped(data, at, bit=1):
 def test_a_torn_end_is_cut_back_and_kept(server, original, zeros, dice, effort):
     path, ends = server.directory / INCREMENT, original[1]
     data = path.read_bytes()
-    for length in [1, ends[1] + 2, ends[1] + 37, ends[-1] - 1, *dice.sample(range(ends[-1]), int(6 * effort))]:
+    in_frames = [at for at in range(ends[-1]) if not data.startswith(b"#G ", at)]
+    for length in [1, ends[1] + 2, ends[1] + 37, ends[-1] - 1, *dice.sample(in_frames, int(6 * effort))]:
         torn, whole = data[:length] + bytes(zeros), [end for end in ends if end <= length]
         path.write_bytes(torn)
         assert check(server.directory / MANIFEST)[0] == TORN and path.read_bytes() == torn

@@ -103,8 +103,8 @@ def catalogue():
 
 @pytest.mark.parametrize("name", PEERS)
 def test_gyre_loads_their_logs_and_snapshots(name, catalogue, dice, effort):
-    compared = 0
-    for turn in range(int(10 * effort)):
+    compared, wanted = 0, int(10 * effort)
+    for turn in range(10 * wanted):
         seed = dice.randrange(10**9)
         with Peer(name, *LOG, "--appendfsync", "always", "--aof-use-rdb-preamble", ["yes", "no"][turn % 2]) as peer:
             workload = Workload(catalogue, peer.command_names(catalogue))
@@ -125,7 +125,8 @@ def test_gyre_loads_their_logs_and_snapshots(name, catalogue, dice, effort):
                 found = contents(gyre, now_ms)
             # Where the two differ, the log is at fault: it must then be read as its author reads it.
             assert found == live or found == contents_of(Peer(name, *LOG, data=peer.directory), now_ms), seed
-            compared += 1
+        if (compared := compared + 1) == wanted:
+            break
     assert compared
 
 
@@ -157,7 +158,9 @@ def test_they_load_gyres_snapshots_and_redis_its_log(name, catalogue, dice, effo
     workload = Workload(catalogue, None if name == "redis" else catalogue.keys() - NEWER_THAN_RDB_10)
     newest, compared = {"redis": 14, "valkey": 11, "debian": 10}[name], 0
     with Keeper(*LOG) as gyre:
-        for _ in range(int(10 * effort)):
+        for turn in range(int(100 * effort)):
+            if compared and turn >= int(10 * effort):
+                break
             gyre.control("FLUSHALL")
             now_ms = workload.play(gyre, seed := dice.randrange(10**9), START_MS, ["BGREWRITEAOF"])
             await_jobs(gyre)

@@ -191,7 +191,7 @@ def test_a_failed_sync_leads_to_a_rebuild_from_memory(flags, dice):
 
 
 def test_a_failed_snapshot_refuses_writes_until_one_succeeds():
-    server, disk = on_disk("--appendonly", "no")
+    server, disk = on_disk("--save", "")  # With save points, a retry could slip in between two faults.
     with server:
         client = server.control
         assert client.pipeline([["SET", "k", "old"], ["SAVE"], ["SET", "k", "new"]]) == ["OK"] * 3
@@ -200,7 +200,7 @@ def test_a_failed_snapshot_refuses_writes_until_one_succeeds():
             disk.fail(kind)
             assert isinstance(client("SAVE"), Error)
             assert (server.directory / "dump.rdb").read_bytes() == saved
-        assert status(server)["rdb_last_bgsave_status"] == "err"
+        assert status(server)["rdb_last_bgsave_status"] == "err" and client("CONFIG", "SET", "save", "3600 1") == "OK"
         assert client("SET", "k", "x").startswith("MISCONF") and client("GET", "k") == b"new"
         assert client("SHUTDOWN") == "ERR Errors trying to SHUTDOWN. Check logs."
         assert client("CONFIG", "SET", "stop-writes-on-bgsave-error", "no") == client("SET", "j", 1) == "OK"

@@ -23,7 +23,7 @@ def start_sentinel(stack, host, directory, primary):
     config = directory / "sentinel.conf"
     config.write_text(f"bind {host.ip}\nprotected-mode no\n"
                       f"sentinel monitor gyre {primary.address[0]} {primary.port} 2\n"
-                      "sentinel down-after-milliseconds gyre 3000\nsentinel failover-timeout gyre 3000\n")
+                      "sentinel down-after-milliseconds gyre 4000\nsentinel failover-timeout gyre 6000\n")
     stack.enter_context(running(*host.wrapper, REDIS, config, "--sentinel", cwd=directory, stdout=subprocess.DEVNULL))
 
 
@@ -38,8 +38,9 @@ def main(stack):
     others = [start_server(stack, host, "--replicaof", *old.address) for host in network.hosts[1:]]
     for server in others:
         await_link(server)
+    sentinels = stack.enter_context(contextlib.ExitStack())
     for host, server in zip(network.hosts, [old, *others]):
-        start_sentinel(stack, host, server.directory, old)
+        start_sentinel(sentinels, host, server.directory, old)
     eventually(lambda: all(map(knows_everyone, network.hosts)))
 
     numbers, confirmed, unconfirmed = itertools.count(), set(), set()
@@ -68,7 +69,9 @@ def main(stack):
 
     followers = [server for server in (old, *others) if server is not new]
     eventually(lambda: all(map(has_rejoined, followers)), within_s=90)
-    vars(new).pop("control", None)
+    sentinels.close()  # One that is late would repeat another's orders, and close the clients again.
+    for server in old, *others:
+        vars(server).pop("control", None)
     write(new.control, 0)
     assert_equal(new, *followers)
     kept = set(old.control("SMEMBERS", "written"))
