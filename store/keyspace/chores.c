@@ -127,8 +127,10 @@ void chores_run_slice(struct call *c) {
         if (clock_monotonic_us() >= end_us) break;
     }
     bool more = false;
+    counter_set(&shard->chores_at_ms, DEADLINE_NONE);
     VEC_EACH (run, &other_chores) more |= (*run)(c, end_us);
     most_due(shard, &at_ms);
+    at_ms = MIN(at_ms, counter_get(&shard->chores_at_ms));
     counter_set(&shard->chores_at_ms, more || shard->garbage.count ? 0 : at_ms);
 }
 

@@ -12,7 +12,7 @@ void chores_poke(struct shard *shard);
 int64_t chores_due_at_ms(const struct shard *shard);
 
 /* A chore of another module's. It is asked in every slice, works on c->shard until the monotonic time end_us
- * at most, and returns true if it has more to do at once. */
+ * at most, and returns true if it has more to do at once. For later work it calls chores_due_by(). */
 typedef bool chore(struct call *c, int64_t end_us);
 void chore_register(chore *run);
 #define CHORE(run)                                                                                           \
