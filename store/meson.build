@@ -231,6 +231,7 @@ sources += files(
   'search/catalog.c',
   'search/index/document.c',
   'search/index/lexicon.c',
+  'search/index/nearness.c',
   'search/index/numbers.c',
   'search/index/portion.c',
   'search/index/postings.c',

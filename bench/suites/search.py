@@ -144,6 +144,20 @@ def rewriting(trial: Trial) -> Sample:
         return Sample(write_corpus(trial.server, shift=1))
 
 
+def deleting(trial: Trial) -> Sample:
+    """Nineteen in twenty, oldest first. The work that a server does in the next second counts too."""
+    server = trial.server
+    write_corpus(server)
+    keys = [f"{SHORT.name}:{i}" for i in range(len(definitions()) * 19 // 20)]
+    commands: list[Command] = [["FT.DEL", SHORT.name, key, "DD"] if server.product.role is Role.PEER else ["DEL", key]
+                               for key in keys]
+    with trial.profiled():
+        before = server.cpu_seconds()
+        cpu_seconds_for(server, (commands[at:at + 256] for at in range(0, len(commands), 256)))
+        time.sleep(1)
+        return Sample(len(keys) / (server.cpu_seconds() - before))
+
+
 def memory(trial: Trial) -> Sample:
     before = trial.server.resident_bytes()
     write_corpus(trial.server)
@@ -188,6 +202,10 @@ def phrase(pick: random.Random) -> str:
     return '"%s %s"' % pick.choice(word_pairs())
 
 
+def common_phrase(pick: random.Random) -> str:
+    return '"%s %s"' % tuple(pick.sample(vocabulary()[:20], 2))
+
+
 def chinese_word(pick: random.Random) -> str:
     return str(pick.choice(re.findall("[一-鿿]{2}", pick.choice(chinese_lines())["body"])))
 
@@ -202,6 +220,8 @@ CASES: list[Case] = [
     indexing("indexing long documents", LONG),
     indexing("indexing Chinese", CHINESE),
     Custom("rewriting every document", rewriting, unit="documents/CPU-s", more_is_better=True, own_peer=redisearch,
+           rounds=1),
+    Custom("deleting most documents", deleting, unit="documents/CPU-s", more_is_better=True, own_peer=redisearch,
            rounds=1),
     Custom("hashes and index", memory, unit="bytes/document", target=Peer(1), own_peer=redisearch, rounds=1),
     query("a rare word", lambda pick: pick.choice(vocabulary()[20_000:])),
@@ -223,6 +243,11 @@ CASES: list[Case] = [
     query("a word, the hundredth page", common, "LIMIT 1000 10"),
     query("a word in long documents", ordinary, "RETURN 1 title", corpus=LONG),
     query("a phrase in long documents", phrase, "RETURN 1 title", corpus=LONG),
+    query("a phrase of very common words in long documents", common_phrase, "RETURN 1 title", corpus=LONG),
+    query("two words near each other in long documents", lambda pick: phrase(pick).strip('"'),
+          "SLOP 3 RETURN 1 title", corpus=LONG),
+    query("two common words near each other in long documents", lambda pick: f"{common(pick)} {common(pick)}",
+          "SLOP 3 RETURN 1 title", corpus=LONG),
     query("a word in long documents, highlighted", ordinary, "HIGHLIGHT", corpus=LONG),
     query("a Chinese word", chinese_word, "LANGUAGE chinese", corpus=CHINESE),
 ]

@@ -157,6 +157,7 @@ static bool index_chore(struct call *c, int64_t end_us) {
             note_progress(*index, portion);
             if (clock_monotonic_us() >= end_us) return true;
         }
+        chores_due_by(c->shard, portion_due_ms(portion));
     }
     return false;
 }

@@ -1,4 +1,6 @@
 """Search indexes against a brute-force scan, and through all that can happen to a hash."""
+import bisect
+import itertools
 import os
 import random
 import re
@@ -7,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from blackbox.search_model import SCHEMA, WORD, Author, Document, bm25, edit_distance, fold
+from blackbox.search_model import SCHEMA, STEMS, WORD, Author, Document, Term, bm25, edit_distance, fold
 from support.client import eventually
 from support.resp import Error
 from support.server import Gyre, Redis
@@ -192,29 +194,44 @@ def test_rewriting_and_deleting_documents_leaves_no_garbage():
         client(*CREATE)
         for version in range(12):
             fill(client, range(2000), version)
-            assert info(client)["max_doc_id"] < 3 * 2000 + 1000
+            assert info(client)["max_doc_id"] < 4 * 2000  # Writes alone keep it to about 3.5 times.
         assert (count(client, "v11"), count(client, "v10")) == (2000, 0)
         client("DEL", *(f"doc:{i}" for i in range(10, 2000)))
         eventually(lambda: info(client)["max_doc_id"] < 500)
         assert count(client, "common") == 10
 
 
+def counted_memory(client):
+    """Without the connections' buffers, which shrink as time passes."""
+    memory = client.info("memory")
+    return int(memory["used_memory"]) - int(memory["mem_not_counted_for_evict"])
+
+
+def test_lowering_maxmemory_does_not_evict_every_document_while_their_words_wait_to_be_freed():
+    with Gyre("--appendonly", "no", shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client.pipeline(["HSET", f"doc:{i}", "body", "b c d e f g h i " * 60] for i in range(3000))
+        limit = counted_memory(client) * 6 // 10
+        client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", limit)
+        eventually(lambda: counted_memory(client) <= limit)
+        assert count(client, "b") > 600
+
+
 def test_the_index_counts_towards_maxmemory_and_follows_eviction():
     with Gyre("--appendonly", "no", shards=2) as server:
         client = server.connect()
-
-        def used():
-            return int(client.info("memory")["used_memory"])
         fill(client, range(10_000))
-        bare = used()
+        bare = counted_memory(client)
         client(*CREATE)
         assert count(client, "*") == 10_000
-        assert used() - bare > float(info(client)["total_index_memory_sz_mb"]) * 2**20 / 2 > 10_000 * 16
-        client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", used())
+        full = counted_memory(client)
+        assert full - bare > float(info(client)["total_index_memory_sz_mb"]) * 2**20 / 2 > 10_000 * 16
+        client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", full)
         fill(client, range(10_000, 60_000))
         size, found = client.pipeline([["MULTI"], ["DBSIZE"], ["FT.SEARCH", "idx", "common", "LIMIT", 0, 0],
                                        ["EXEC"]])[-1]
-        assert [size] == found and 3000 < size < 50_000
+        assert [size] == found and 2000 < size < 50_000
 
 
 @pytest.mark.parametrize("source", ["log", "rewritten log", "snapshot"])
@@ -367,6 +384,133 @@ def test_a_phrase_does_not_run_from_the_last_position_of_a_field_into_the_next()
         client(*CREATE)
         client("HSET", "doc:1", "title", "x " * 2**20 + "last", "body", "first word")
         assert [count(client, query) for query in ["last", '"first word"', '"last first"']] == [1, 1, 0]
+
+
+def test_words_beyond_the_last_position_of_a_field_are_not_taken_to_be_near_each_other():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client("HSET", "doc:1", "body", "x " * 2**20 + "far x x x x away")
+        assert count(client, "far away") == 1
+        for query in ["far away", "far (away | nowhere)"]:
+            assert count(client, f"({query}) => {{$slop: 0}}") == 0
+
+
+def is_near(places, slop, in_order):
+    """`places` has, for each operand, its (field, position) pairs in order."""
+    for start in sorted(places[0] if in_order else itertools.chain(*places)):
+        chosen = [start]
+        for own in places[in_order:]:
+            at = bisect.bisect_right(own, chosen[-1]) if in_order else bisect.bisect_left(own, start)
+            if at == len(own):
+                return False
+            chosen.append(own[at])
+        field, last = max(chosen)
+        if slop < 0 or field == start[0] and last - start[1] + 1 - len(places) <= slop:
+            return True
+    return False
+
+
+def test_slop_and_order_in_long_documents_are_those_of_a_scan():
+    pick = random.Random(SEED)
+    weights = {"x": 900, "cat": 40, "cats": 4, "run": 8, "runs": 8, "running": 1, "fog": 3, "sun": 1, "bob": 1}
+
+    def text(most):
+        return pick.choices(list(weights), list(weights.values()), k=pick.randrange(most))
+    documents = [[text(40), text(pick.choice([30, 300, 2500]))] for _ in range(50)]
+    documents += [[[], ["x"] * at + [first, *["x"] * gap, second]]  # Where the low bits of a position wrap.
+                  for at in [1021, 1023, 2047] for gap in [0, 2] for first, second in [("sun", "cat"), ("cat", "bob")]]
+    places = [{} for _ in documents]
+    for own, document in zip(places, documents):
+        for field, words in enumerate(document):
+            for position, word in enumerate(words):
+                own.setdefault(STEMS.get(word, word), []).append((field, position))
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client.pipeline(["HSET", f"doc:{i}", "title", " ".join(title), "body", " ".join(body)]
+                        for i, (title, body) in enumerate(documents))
+        for _ in range(300):
+            words = pick.choices(["x", "cat", "run", "fog", "sun", "bob"], [1, 6, 4, 4, 4, 4], k=pick.choice([2, 2, 3]))
+            slop, in_order = pick.choice([-1, 0, 0, 1, 2, 9, 64, 200, 600, 2**62]), pick.random() < 0.5
+            near = {f"doc:{i}".encode() for i, own in enumerate(places)
+                    if is_near([own.get(word, []) for word in words], slop, in_order)}
+            request = ["FT.SEARCH", "idx", " ".join(words), "SLOP", slop, *["INORDER"] * in_order]
+            assert set(client(*request, "NOCONTENT", "LIMIT", 0, 99)[1:]) == near, request
+
+
+def test_a_stems_rarity_follows_every_single_write():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        query = Term("run", {"body"}, ["run"], ["runs", "running"])
+        for write in [["HSET", "doc:1", "body", "runs running"], ["HSET", "doc:2", "body", "run"],
+                      ["HSET", "doc:3", "body", "runs"], ["HSET", "doc:2", "body", "fog"], ["DEL", "doc:3"]]:
+            client(*write)
+            for _ in "12":
+                reply = client("FT.SEARCH", "idx", "run", "NOCONTENT", "WITHSCORES")
+                assert {key: float(score) for key, score in pairs(reply[1:]).items()} == pytest.approx(
+                    bm25(query, hashes_in(client)))
+
+
+def test_a_stem_finds_all_its_words_however_many_share_a_segment():
+    endings = ["- lar", "- ım ın ımız ınız", "- da dan ın la daki dakiler dakilerden dakilerdeki dakilerin",
+               "- dır dı dım dın dık mış mışım mışsın mışız sa sam san sak sın sınız ız ken"]
+    words = {"kitap" + "".join(parts).replace("-", "") for parts in itertools.product(*map(str.split, endings))}
+    counts = []
+    for shards in [1, 4]:
+        with Gyre(shards=shards) as server:
+            client = server.connect()
+            client("FT.CREATE", "idx", "LANGUAGE", "turkish", "SCHEMA", "word", "TEXT")
+            client.pipeline(["HSET", word, "word", word] for word in words)
+            counts.append(count(client, "kitaplar"))
+    assert counts[0] == counts[1] > 1100
+
+
+def test_an_infinite_end_can_be_left_out_of_a_range():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client.pipeline(["HSET", f"doc:{price}", "price", price] for price in ["-inf", *range(300), "inf"])
+        ranges = {":[(inf inf]": 0, ":[-inf (-inf]": 0, ">inf": 0, "<-inf": 0, ">=inf": 1, ":[(-inf (inf]": 300}
+        assert {each: count(client, "@price" + each) for each in ranges} == ranges
+
+
+def test_survivors_are_not_moved_until_a_run_of_deletions_has_ended():
+    with Gyre(shards=1) as server:
+        client = server.connect()
+        server.set_clock(NOW_MS)
+        client(*CREATE)
+        fill(client, range(2000))
+        for first in range(0, 1500, 100):
+            client("DEL", *(f"doc:{i}" for i in range(first, first + 100)))
+            assert info(client)["max_doc_id"] == 2000
+        assert count(client, "common") == 500
+        later_ms = itertools.count(NOW_MS, 1000)
+
+        def is_drained_a_second_later():
+            server.set_clock(next(later_ms))
+            return info(client)["max_doc_id"] == 500
+        eventually(is_drained_a_second_later)
+        assert count(client, "common") == 500
+
+
+def test_long_texts_count_towards_the_time_and_memory_of_an_aggregation():
+    with Gyre("--appendonly", "no", shards=1) as server:
+        client = server.connect()
+        client(*CREATE)
+        client.pipeline(["HSET", f"doc:{i}", "text", "x" * 500_000] for i in range(20))
+        reducers = [word for i in range(50) for word in ["REDUCE", "COUNT_DISTINCT", 1, "@text", "AS", i]]
+        assert client("FT.AGGREGATE", "idx", "*", "LOAD", 1, "text", "GROUPBY", 0, *reducers, "TIMEOUT", 1) == \
+            Error("Timeout limit was reached")
+
+        client("HSET", "doc:long", "long", "x" * 9_000_000, "price", 1)
+        names = [f"f{i}" for i in range(120)]
+        loads = [word for name in names for word in ["long", "AS", name]]
+        assert client("FT.AGGREGATE", "idx", "@price:[1 1]", "LOAD", len(loads), *loads, "GROUPBY", 120, *names) == \
+            Error("ERR the aggregation needs more than 1 GB")
+        peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]
+        assert int(peak_kb) < 2_000_000  # The key and one copy of it would be more.
 
 
 def test_a_deep_page_is_that_of_the_whole_order():

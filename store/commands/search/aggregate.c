@@ -4,10 +4,7 @@
 #include "store/search/query/rank.h"
 #include "store/search/text/words.h"
 
-/* What the stages may hold back. */
-#define HELD_BYTES_MAX ((size_t)1 << 30)
-
-enum { COLUMN_WORK = 8 };
+enum { COLUMN_WORK = 8, TEXT_BYTES_PER_WORK = 8 };
 
 struct flow {
     struct call *call;
@@ -150,8 +147,11 @@ static void push_segment(struct flow *flow, const struct portion *portion,
             row[COLUMN_KEY] =
                 (struct value){VALUE_TEXT, .text = portion_key(portion, source.segment, source.doc)};
         row[COLUMN_SCORE] = (struct value){VALUE_NUMBER, .number = scores ? scores[i] : 0};
-        for (size_t column = COLUMNS_BUILT_IN; column < shape->count; column++)
+        for (size_t column = COLUMNS_BUILT_IN; column < shape->count; column++) {
             row[column] = load(flow, &source, &shape->columns[column]);
+            if (row[column].is == VALUE_TEXT)
+                allowance_covers(flow->allowance, row[column].text.len / TEXT_BYTES_PER_WORK);
+        }
         push(flow, first, row);
     }
 }

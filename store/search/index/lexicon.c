@@ -5,7 +5,7 @@
 #include "core/base/hash.h"
 #include "core/base/radix_sort.h"
 
-enum { FEW = 2, UNSORTED_MAX = 128, STEM_VARIANTS_MAX = 1024 };
+enum { FEW = 2, UNSORTED_MAX = 128 };
 
 /* A term's value in the dict. Most words are rare, and need no block of their own. */
 struct __attribute__((packed, may_alias)) stored {
@@ -15,6 +15,12 @@ struct __attribute__((packed, may_alias)) stored {
         uint32_t few[FEW];
         uint32_t *many;
     };
+    uint32_t older_variant; /* Of its stem, or REF_NONE. */
+};
+
+struct __attribute__((packed, may_alias)) stored_stem {
+    uint32_t newest_variant;
+    struct stem_count count;
 };
 
 void lexicon_init(struct lexicon *lexicon) {
@@ -23,25 +29,23 @@ void lexicon_init(struct lexicon *lexicon) {
     dict_init(&lexicon->stems);
 }
 
-static void add_variant(struct lexicon *lexicon, struct str stem, uint32_t ref) {
-    uint64_t hash = hash_bytes(stem);
-    struct dict_item old = dict_find(&lexicon->stems, stem, hash);
-    uint32_t refs[STEM_VARIANTS_MAX];
-    size_t count = old.value_len / sizeof ref;
-    if (count == STEM_VARIANTS_MAX) return;
-    if (count) memcpy(refs, old.value, old.value_len);
-    refs[count++] = ref;
+/* Returns the one that was the newest. */
+static uint32_t add_variant(struct lexicon *lexicon, struct str stem, uint32_t ref) {
     bool added;
-    memcpy(dict_put(&lexicon->stems, stem, hash, count * sizeof ref, &added).value, refs, count * sizeof ref);
+    struct stored_stem *stored =
+        (void *)dict_put(&lexicon->stems, stem, hash_bytes(stem), sizeof *stored, &added).value;
+    uint32_t older = added ? REF_NONE : stored->newest_variant;
+    *stored = (struct stored_stem){ref};
+    return older;
 }
 
 static NOINLINE void add_term(struct lexicon *lexicon, struct str text, uint64_t hash, uint32_t posting,
                               struct sb_stemmer *stemmer) {
     struct dict_item item = dict_add(&lexicon->terms, text, hash, sizeof(struct stored));
-    *(struct stored *)item.value = (struct stored){1, 1, .few = {posting}};
     if (lexicon->order.count) *VEC_PUSH(&lexicon->order) = (struct sorted_term){key_of_head(text), item.ref};
     struct str stem = stem_of(stemmer, text);
-    if (!str_equal(stem, text)) add_variant(lexicon, stem, item.ref);
+    uint32_t older = str_equal(stem, text) ? REF_NONE : add_variant(lexicon, stem, item.ref);
+    *(struct stored *)item.value = (struct stored){1, 1, .few = {posting}, .older_variant = older};
 }
 
 /* A block grows by a quarter of a power of two, as the allocator's sizes do. So its count tells its size. */
@@ -109,14 +113,15 @@ static bool offer(const struct search *search, uint32_t ref) {
     return search->visit(search->context, &term);
 }
 
-void lexicon_find_stemmed(const struct lexicon *lexicon, struct str stem, term_visitor *visit,
-                          void *context) {
+struct stem_count *lexicon_find_stemmed(struct lexicon *lexicon, struct str stem, term_visitor *visit,
+                                        void *context) {
     struct search search = {lexicon, NULL, visit, context};
     uint64_t hash = hash_bytes(stem);
-    struct dict_item variants = dict_find(&lexicon->stems, stem, hash);
-    uint32_t ref = dict_find(&lexicon->terms, stem, hash).ref;
-    for (size_t at = 0; offer(&search, ref) && at < variants.value_len; at += sizeof ref)
-        memcpy(&ref, variants.value + at, sizeof ref);
+    struct stored_stem *stored = (void *)dict_find(&lexicon->stems, stem, hash).value;
+    if (!offer(&search, dict_find(&lexicon->terms, stem, hash).ref) || !stored) return NULL;
+    for (uint32_t ref = stored->newest_variant; ref != REF_NONE && offer(&search, ref);)
+        ref = ((const struct stored *)dict_at(&lexicon->terms, ref).value)->older_variant;
+    return &stored->count;
 }
 
 /* Sorts the newer terms, and merges them in from the back. */

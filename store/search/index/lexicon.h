@@ -13,7 +13,7 @@ struct __attribute__((packed)) sorted_term {
 
 struct lexicon {
     struct dict terms;
-    struct dict stems; /* To the references of the other words with that stem. So a stem has no postings. */
+    struct dict stems; /* To a chain of the other words with that stem. So a stem has no postings. */
     /* Made by the first search that needs an order. Newer terms wait at the end. */
     VEC(struct sorted_term) order;
     size_t sorted_count;
@@ -28,6 +28,12 @@ struct term_view {
     uint32_t few[2];
 };
 
+/* Room beside a stem, for its owner to remember how many documents have it. All zeros at first. */
+struct __attribute__((packed, may_alias)) stem_count {
+    uint32_t as_of;
+    uint16_t doc_count;
+};
+
 /* Returns false to stop. */
 typedef bool term_visitor(void *context, const struct term_view *term);
 
@@ -39,8 +45,9 @@ bool lexicon_free_some(struct lexicon *lexicon);
 size_t lexicon_bytes(const struct lexicon *lexicon);
 
 void lexicon_find(struct lexicon *lexicon, const struct pattern *pattern, term_visitor *visit, void *context);
-/* The stem itself, and the words that have it. */
-void lexicon_find_stemmed(const struct lexicon *lexicon, struct str stem, term_visitor *visit, void *context);
+/* The stem itself, and the words that have it. NULL if there are none of those. */
+struct stem_count *lexicon_find_stemmed(struct lexicon *lexicon, struct str stem, term_visitor *visit,
+                                        void *context);
 
 static inline struct postings term_postings(const struct term_view *term) {
     struct postings list = term->postings;

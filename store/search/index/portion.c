@@ -6,7 +6,10 @@ enum {
     WASTE_SHARE = 2,
     TIGHT_WASTE_SHARE = 5, /* Evicting a document frees little until its segment goes. */
     MOVES_PER_WRITE = 2,
+    MOVES_PER_EVICTION = 8,
     KEYS_PER_STEP = 8,
+    PAUSE_MS = 250,
+    DELETIONS_PER_PAUSE = 256,
 };
 
 /* A key's value in `keys`. */
@@ -82,6 +85,8 @@ static void vacate(struct portion *portion, struct place *place) {
     if (!segment) return;
     place->segment = NULL;
     segment_delete(segment, place->doc);
+    /* Eviction is no run of deletions to wait out: it goes on until the garbage is gone. */
+    if (mem_is_tight()) portion->most_keys = 0, portion->drains_from_ms = 0;
     if (!segment->is_draining &&
         segment_is_wasteful(segment, mem_is_tight() ? TIGHT_WASTE_SHARE : WASTE_SHARE)) {
         segment->is_draining = true;
@@ -119,6 +124,7 @@ static bool reconcile(struct portion *portion, struct str key, uint64_t hash, co
     if (!place) {
         item = dict_add(&portion->keys, key, hash, sizeof *place);
         place = memset(item.value, 0, sizeof *place);
+        portion->most_keys = MAX(portion->most_keys, dict_count(&portion->keys));
     }
     int64_t due_ms = MIN(entry_deadline_ms(entry), document->changes_at_ms);
     if (due_ms != DEADLINE_NONE) due_index_note(&portion->due, item.ref, due_ms);
@@ -148,8 +154,11 @@ static void drain(struct portion *portion, int count, int64_t now_ms) {
 
 void portion_note(struct portion *portion, struct str key, uint64_t hash, const struct entry *entry,
                   int64_t now_ms) {
-    /* Slices alone could not keep pace with a stream of writes. */
-    if (reconcile(portion, key, hash, entry, now_ms)) drain(portion, MOVES_PER_WRITE, now_ms);
+    /* Slices alone could not keep pace with a stream of writes, nor with eviction. */
+    if (reconcile(portion, key, hash, entry, now_ms))
+        drain(portion, MOVES_PER_WRITE, now_ms);
+    else if (!entry && mem_is_tight())
+        drain(portion, MOVES_PER_EVICTION, now_ms);
 }
 
 void portion_scan(struct portion *portion, size_t key_count, int64_t now_ms) {
@@ -183,9 +192,21 @@ void portion_expire(struct portion *portion, int64_t now_ms) {
     while (expire_some(portion, now_ms)) continue;
 }
 
+/* While the index shrinks fast, survivors would be moved only to be deleted next (bench/run search: deleting
+ * most documents). */
+static bool is_time_to_drain(struct portion *portion, int64_t now_ms) {
+    if (mem_is_tight()) return true;
+    if (now_ms < portion->drains_from_ms) return false;
+    if (dict_count(&portion->keys) + DELETIONS_PER_PAUSE > portion->most_keys) return true;
+    portion->most_keys = dict_count(&portion->keys);
+    portion->drains_from_ms = now_ms + PAUSE_MS;
+    return false;
+}
+
 bool portion_work(struct portion *portion, int64_t now_ms) {
-    bool is_busy = portion->is_scanning || portion->draining;
+    bool drains = portion->draining && is_time_to_drain(portion, now_ms);
+    bool is_busy = portion->is_scanning || drains;
     portion_scan(portion, KEYS_PER_STEP, now_ms);
-    drain(portion, 1, now_ms);
+    drain(portion, drains, now_ms);
     return expire_some(portion, now_ms) || is_busy;
 }

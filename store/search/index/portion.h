@@ -1,7 +1,8 @@
 /* One shard's portion of an index: the documents of its own keys, in segments.
  *
  * A changed document is deleted and added to the open segment. A segment that is much deleted is drained into
- * the open one, a little with each write and in slices, and then freed whole.
+ * the open one, a little with each write and in slices, and then freed whole. Slices wait for a run of
+ * deletions to end.
  * Owner: whoever holds the shard's run right. It reads the keyspace and never changes it. */
 #pragma once
 
@@ -18,6 +19,8 @@ struct portion {
     struct due_index due; /* Over `keys`. */
     VEC(struct segment *) segments;
     struct segment *open, *draining; /* Either may be NULL. */
+    int64_t drains_from_ms;
+    size_t most_keys; /* Since slices last put off draining. */
     struct document document;
     uint64_t failures; /* Of documents with a malformed number or point. */
     bool is_scanning;
@@ -37,6 +40,10 @@ void portion_note(struct portion *portion, struct str key, uint64_t hash, const 
                   int64_t now_ms);
 /* Does a few microseconds of scanning, expiring or draining. False if there was nothing to do. */
 bool portion_work(struct portion *portion, int64_t now_ms);
+/* Once portion_work() has found nothing to do: when it will, or DEADLINE_NONE. */
+static inline int64_t portion_due_ms(const struct portion *portion) {
+    return portion->draining ? portion->drains_from_ms : DEADLINE_NONE;
+}
 /* Goes on with the scan for about this many keys. */
 void portion_scan(struct portion *portion, size_t key_count, int64_t now_ms);
 /* Before a search: takes out what has expired, whether or not the keyspace has got round to it. */

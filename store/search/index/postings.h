@@ -84,13 +84,6 @@ static ALWAYS_INLINE uint32_t postings_seek(const struct postings *list, uint32_
 #undef ITEM_AT
 }
 
-/* False only if the posting is not there. `at` is from postings_seek() for its document. */
-static ALWAYS_INLINE bool postings_may_have(const struct postings *list, uint32_t at, uint32_t posting) {
-    if (at + POSTINGS_WINDOW > list->count) return at < list->count;
-    return postings_between(list->items + at, posting, posting) ||
-           posting_doc(list->items[at + POSTINGS_WINDOW - 1]) == posting_doc(posting);
-}
-
 static inline bool postings_are_at(const struct postings *list, uint32_t at, uint32_t doc) {
     return at < list->count && posting_doc(list->items[at]) == doc;
 }

@@ -38,6 +38,11 @@ void segment_widen(struct segment *segment, const struct schema *schema);
 bool segment_free_some(void *segment);
 size_t segment_bytes(const struct segment *segment);
 
+/* Rises with every document that is added or deleted. */
+static inline uint32_t segment_changes(const struct segment *segment) {
+    return 2 * (uint32_t)segment->docs.count - segment->live.count;
+}
+
 bool segment_is_full(const struct segment *segment);
 /* Whether deleted documents take at least 1/share of it, and enough to be worth some work. */
 bool segment_is_wasteful(const struct segment *segment, unsigned share);

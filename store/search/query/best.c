@@ -26,7 +26,8 @@ static size_t partition(struct best *best, size_t low, size_t end) {
     }
 }
 
-/* A quicksort of the items from `low` to `end` that settles only the places from `first` to `last`. */
+/* A quicksort of the items from `low` to `end` that settles only the places from `first` to `last`. qsort_r()
+ * would settle all, and a query took 2.3 times as long with it (bench/run search: the hundredth page). */
 static void settle(struct best *best, size_t low, size_t end, size_t first, size_t last) {
     while (end - low > 1 && low <= last && end > first &&
            allowance_covers(best->allowance, (end - low) * COMPARISON_WORK)) {

@@ -50,6 +50,13 @@ static void append_key(struct buf *key, const struct value *value) {
     for (size_t i = 0; value->is == VALUE_LIST && i < value->count; i++) append_key(key, &value->items[i]);
 }
 
+static size_t text_bytes(const struct value *value) {
+    size_t bytes = value->is == VALUE_TEXT ? value->text.len : 0;
+    for (size_t i = 0; value->is == VALUE_LIST && i < value->count; i++)
+        bytes += text_bytes(&value->items[i]);
+    return bytes;
+}
+
 static void *allocate(struct grouping *grouping, size_t size) {
     grouping->bytes += size;
     return arena_alloc(grouping->arena, size);
@@ -63,6 +70,7 @@ static struct dict_item put_key(struct grouping *grouping, struct dict *dict, si
 }
 
 static bool is_new_to(struct grouping *grouping, const struct tally *tally, const struct value *value) {
+    if (grouping->bytes > HELD_BYTES_MAX) return false;
     bool added;
     uintptr_t owner = (uintptr_t)tally;
     grouping->key.len = 0;
@@ -137,6 +145,13 @@ static struct value *new_group(struct grouping *grouping, const struct value *ro
 }
 
 void grouping_add(struct grouping *grouping, const struct value *row) {
+    /* One long text may be in every column. */
+    size_t key_bytes = 0;
+    for (size_t i = 0; i < grouping->column_count; i++) key_bytes += text_bytes(&row[grouping->columns[i]]);
+    if (key_bytes > HELD_BYTES_MAX) {
+        grouping->bytes += key_bytes;
+        return;
+    }
     grouping->key.len = 0;
     for (size_t i = 0; i < grouping->column_count; i++)
         append_key(&grouping->key, &row[grouping->columns[i]]);

@@ -5,6 +5,9 @@
 #include "core/memory/arena.h"
 #include "store/types/dict.h"
 
+/* What an aggregation may hold back. A grouping whose `bytes` are more has left something out. */
+#define HELD_BYTES_MAX ((size_t)1 << 30)
+
 enum value_type_tag { VALUE_NUMBER, VALUE_TEXT, VALUE_LIST, VALUE_NULL };
 
 struct value {

@@ -34,6 +34,19 @@ uint64_t terms_rewind(struct leaf_term **terms, const struct node *node) {
     return count;
 }
 
+const struct node *rarest_word(const struct node *node, struct leaf_term **terms, const struct node *taken) {
+    const struct node *rarest = NULL;
+    uint64_t least = UINT64_MAX;
+    for (const struct node *word = node->first; word; word = word->next) {
+        if (word->kind != NODE_WORD || word == taken) continue;
+        uint64_t count = 0;
+        for (const struct leaf_term *term = terms[word->leaf]; term; term = term->next)
+            count += term->postings.count;
+        if (count < least) least = count, rarest = word;
+    }
+    return rarest;
+}
+
 static struct docset borrow(struct matcher *m) {
     struct docset set = {m->spares, m->segment->live.word_count};
     if (set.words)
@@ -80,19 +93,23 @@ static bool keep_term(void *context, const struct term_view *term) {
     return leaf->stem.ptr || ++expansion->count <= setting_search_expansions.number;
 }
 
-static void expand(struct matcher *m, const struct node *leaf, const struct schema *schema) {
+/* If the leaf stands for just the words of one stem, it returns their count. */
+static struct stem_count *expand(struct matcher *m, const struct node *leaf, const struct schema *schema) {
     struct segment *segment = m->segment;
     struct lexicon *lexicon =
         leaf->kind == NODE_TAG ? &segment->columns.items[leaf->field->number].tags : &segment->words;
     struct expansion expansion = {m, leaf, schema->stemmed_texts};
     m->terms[leaf->leaf] = NULL;
     size_t words_to_try = leaf->pattern.kind > PATTERN_PREFIX ? dict_count(&lexicon->terms) : 1;
-    if (!allowance_covers(m->allowance, words_to_try * LOOK_UP_WORK)) return;
-    if (leaf->stem.ptr) lexicon_find_stemmed(lexicon, leaf->stem, keep_term, &expansion);
+    if (!allowance_covers(m->allowance, words_to_try * LOOK_UP_WORK)) return NULL;
+    struct stem_count *of_stem =
+        leaf->stem.ptr ? lexicon_find_stemmed(lexicon, leaf->stem, keep_term, &expansion) : NULL;
     /* A word is among those of its stem, unless the query's language is not the index's. */
-    for (const struct leaf_term *term = m->terms[leaf->leaf]; term; term = term->next)
-        if (str_equal(term->text, leaf->pattern.text)) return;
+    const struct leaf_term *stemmed = m->terms[leaf->leaf];
+    for (const struct leaf_term *term = stemmed; term; term = term->next)
+        if (str_equal(term->text, leaf->pattern.text)) return of_stem;
     lexicon_find(lexicon, &leaf->pattern, keep_term, &expansion);
+    return m->terms[leaf->leaf] == stemmed ? of_stem : NULL;
 }
 
 /* The longest list knows its count, so only what overlaps it, or was deleted from it, has to be found. */
@@ -115,6 +132,16 @@ static uint32_t count_docs_with(struct matcher *m, const struct leaf_term *terms
     count -= docset_recount(&overlap);
     give_back(m, others);
     give_back(m, overlap);
+    return count;
+}
+
+/* Counting a common stem's documents is more work than matching it beside a rarer word, so the count is kept
+ * until the segment changes (bench/run search: a common and an ordinary word). */
+static uint32_t recall_or_count(struct matcher *m, const struct leaf_term *terms, struct stem_count *kept) {
+    uint32_t changes = segment_changes(m->segment);
+    if (kept && kept->as_of == changes) return kept->doc_count;
+    uint32_t count = count_docs_with(m, terms);
+    if (kept && !m->allowance->has_run_out) *kept = (struct stem_count){changes, (uint16_t)count};
     return count;
 }
 
@@ -142,6 +169,7 @@ static uint64_t breadth(const struct matcher *m, const struct node *node) {
 
 static void mark_all_of(struct matcher *m, const struct node *node, const struct docset *within,
                         struct docset *found) {
+    ASSERT(node->first && node->first->next);
     const struct node *narrowest = node->first;
     uint64_t least = UINT64_MAX;
     for (const struct node *child = node->first; child; child = child->next) {
@@ -150,16 +178,19 @@ static void mark_all_of(struct matcher *m, const struct node *node, const struct
     }
     if (!least) return;
     struct docset left = borrow(m);
-    mark(m, narrowest, within, &left);
-    for (const struct node *child = node->first; child; child = child->next) {
-        if (child == narrowest || child->kind == NODE_OPTIONAL) continue;
+    bool is_sifted = node_is_placed(node) && narrowest->kind == NODE_WORD &&
+                     proximity_sift(node, m->terms, within, &left, m->allowance);
+    bool is_settled = is_sifted && !node->first->next->next;
+    if (!is_sifted) mark(m, narrowest, within, &left);
+    for (const struct node *child = node->first; child && !is_settled; child = child->next) {
+        if ((child == narrowest && !is_sifted) || child->kind == NODE_OPTIONAL) continue;
         if (!docset_recount(&left)) break;
         struct docset fewer = borrow(m);
         mark(m, child, &left, &fewer);
         give_back(m, left);
         left = fewer;
     }
-    if (node_is_placed(node)) proximity_filter(node, m->terms, &left, m->allowance);
+    if (node_is_placed(node) && !is_settled) proximity_filter(node, m->terms, &left, m->allowance);
     unite(found, &left);
     give_back(m, left);
 }
@@ -243,9 +274,9 @@ static void match_segment(struct matcher *m, struct matches *matches, const stru
     const struct query *query = matches->query;
     m->terms = arena_alloc(m->arena, query->leaf_count * sizeof(void *));
     for (const struct node *leaf = query->leaves; leaf; leaf = leaf->next_leaf) {
-        expand(m, leaf, matches->portion->schema);
+        struct stem_count *of_stem = expand(m, leaf, matches->portion->schema);
         if (options->is_ranked && node_is_ranked(leaf))
-            matches->doc_counts[leaf->leaf] += count_docs_with(m, m->terms[leaf->leaf]);
+            matches->doc_counts[leaf->leaf] += recall_or_count(m, m->terms[leaf->leaf], of_stem);
     }
     struct segment_matches *own = arena_alloc(m->arena, sizeof *own);
     *own = (struct segment_matches){m->segment, .terms = m->terms, .next = matches->segments};

@@ -14,8 +14,21 @@ struct leaf_term {
     struct leaf_term *next;
 };
 
+/* Whether it has a place from `first` to `last`. They are asked for in order, so the cursor only rises. */
+static inline bool term_is_at(struct leaf_term *term, uint32_t doc, uint32_t first, uint32_t last) {
+    const struct postings *list = &term->postings;
+    uint32_t at = postings_seek(list, term->cursor, doc);
+    while (postings_are_at(list, at, doc) &&
+           (!posting_is_in(list->items[at], term->texts) || postings_place(list, at) < first))
+        at++;
+    term->cursor = at;
+    return postings_are_at(list, at, doc) && postings_place(list, at) <= last;
+}
+
 /* Sets the cursors of all the words under a node to 0, and returns how many there are. */
 uint64_t terms_rewind(struct leaf_term **terms, const struct node *node);
+/* Of a node's children that are words, but for `taken`, the one with the fewest postings. Or NULL. */
+const struct node *rarest_word(const struct node *node, struct leaf_term **terms, const struct node *taken);
 
 struct segment_matches {
     const struct segment *segment;

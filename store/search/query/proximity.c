@@ -2,6 +2,57 @@
 
 #include <stdlib.h>
 
+#include "store/search/index/nearness.h"
+
+enum {
+    SIFTED_PAIRS_MAX = 256,
+    TELLING_SLOP_MAX = 64,                  /* With more, two words rule out too little to help the others. */
+    PLACES = POSTING_HIGH << POSITION_BITS, /* As a reach: in any field. */
+};
+
+/* Whether `b` lies from `least` to `most` places after this one. */
+static bool is_near_place(struct leaf_term *b, uint32_t doc, int32_t place, int32_t least, int32_t most) {
+    int32_t first = 0, last = PLACES;
+    if (most - least < PLACES - 1) first = place & ~POSITION_MAX, last = first + POSITION_MAX - 1;
+    if (place > last) return false;
+    first = MAX(first, place + least);
+    last = MIN(last, place + most);
+    return first <= last && term_is_at(b, doc, (uint32_t)first, (uint32_t)last);
+}
+
+/* The same, for every place of `a`. */
+static void sift_pair(struct leaf_term a, struct leaf_term b, int32_t least, int32_t most,
+                      const struct docset *within, struct docset *found) {
+    if (a.postings.count > b.postings.count) return sift_pair(b, a, -most, -least, within, found);
+    struct nearness nearness = {a.postings, b.postings, (uint32_t)least, (uint32_t)(most - least)};
+    uint32_t picks[NEARNESS_BATCH];
+    for (uint32_t count; (count = nearness_pick(&nearness, picks));) {
+        for (const uint32_t *at = picks; at < picks + count; at++) {
+            uint32_t posting = a.postings.items[*at], doc = posting_doc(posting);
+            if (!docset_has(within, doc) || docset_has(found, doc) || !posting_is_in(posting, a.texts))
+                continue;
+            docset_add_if(found, doc,
+                          is_near_place(&b, doc, (int32_t)postings_place(&a.postings, *at), least, most));
+        }
+    }
+}
+
+bool proximity_sift(const struct node *node, struct leaf_term **terms, const struct docset *within,
+                    struct docset *found, struct allowance *allowance) {
+    int64_t others = 0;
+    for (const struct node *child = node->first->next; child; child = child->next) others++;
+    if (others > 1 && (node->slop == SLOP_NONE || node->slop > TELLING_SLOP_MAX)) return false;
+    const struct node *rarest = rarest_word(node, terms, NULL), *second = rarest_word(node, terms, rarest);
+    if (!second || terms_rewind(terms, rarest) * terms_rewind(terms, second) > SIFTED_PAIRS_MAX) return false;
+    int32_t reach =
+        node->slop == SLOP_NONE ? PLACES : (int32_t)(MIN(node->slop, (int64_t)POSITION_MAX) + others);
+    for (const struct leaf_term *a = terms[MIN(rarest->leaf, second->leaf)]; a; a = a->next)
+        for (const struct leaf_term *b = terms[MAX(rarest->leaf, second->leaf)]; b; b = b->next)
+            if (allowance_covers(allowance, (uint64_t)a->postings.count + b->postings.count))
+                sift_pair(*a, *b, node->in_order ? 1 : -reach, reach, within, found);
+    return true;
+}
+
 /* One operand's places in the document at hand: places[at] to places[end - 1], rising. */
 struct operand {
     size_t at, end;
@@ -33,17 +84,10 @@ static int by_place(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* Each term's are in order already, and there are mostly few. */
+/* Each term's are in order already, and mostly there is one term. */
 static void sort_places(uint32_t *places, size_t count) {
-    enum { INSERTED_MAX = 64 };
-    for (size_t i = 1; i < count; i++) {
-        uint32_t place = places[i];
-        if (places[i - 1] <= place) continue;
-        if (count > INSERTED_MAX) return qsort(places, count, sizeof *places, by_place);
-        size_t at = i;
-        for (; at && places[at - 1] > place; at--) places[at] = places[at - 1];
-        places[at] = place;
-    }
+    for (size_t i = 1; i < count; i++)
+        if (places[i - 1] > places[i]) return qsort(places, count, sizeof *places, by_place);
 }
 
 static void find_operands(struct placing *placing, const struct node *node, uint32_t doc) {
@@ -64,10 +108,11 @@ static bool advance(const struct placing *placing, struct operand *operand, uint
     return operand->at < operand->end;
 }
 
-/* The slop is how many other words may lie among the operands. */
+/* The slop is how many other words may lie among the operands. Nobody knows that at the last position. */
 static bool is_within(const struct placing *placing, uint32_t low, uint32_t high, int64_t slop) {
-    return slop == SLOP_NONE || (low >> POSITION_BITS == high >> POSITION_BITS &&
-                                 (int64_t)(high - low) + 1 - (int64_t)placing->operands.count <= slop);
+    return slop == SLOP_NONE ||
+           (low >> POSITION_BITS == high >> POSITION_BITS && (high & POSITION_MAX) < POSITION_MAX &&
+            (int64_t)(high - low) + 1 - (int64_t)placing->operands.count <= slop);
 }
 
 static bool is_near_in_order(struct placing *placing, int64_t slop) {

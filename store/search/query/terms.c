@@ -138,11 +138,12 @@ struct node *parse_tags(struct parser *p, const struct field *field) {
     return parser_take(p, '}') ? choice : parser_stuck(p);
 }
 
-/* An end that is left out becomes the next number inwards. */
+/* An end that is left out becomes the next number inwards, or NaN, which nothing reaches, if there is none.
+ */
 static bool read_bound(struct str text, bool is_left_out, double inwards, double *bound) {
     if (text.len && text.ptr[0] == '(') is_left_out = true, text.ptr++, text.len--;
     if (!parse_double(text, bound)) return false;
-    if (is_left_out) *bound = nextafter(*bound, inwards);
+    if (is_left_out) *bound = *bound == inwards ? NAN : nextafter(*bound, inwards);
     return true;
 }
 
