@@ -4,10 +4,10 @@
 #include "core/config/setting.h"
 #include "core/order/run_right.h"
 
-SETTING(
-    guest_part_limit, .name = "guest-part-limit", .type = SETTING_INT, .min = 0, .max = 1 << 20,
-    .initial = "1024", .flags = SETTING_LIVE,
-    .doc = "The most key look-ups that a thread does on another's idle shard rather than wake that thread.");
+SETTING(guest_part_limit, .name = "guest-part-limit", .type = SETTING_INT, .min = 0, .max = 1 << 20,
+        .initial = "1024", .flags = SETTING_LIVE,
+        .doc = "The most key look-ups that a thread does on another's idle shard rather than wake that "
+               "thread. A slow command counts as many.");
 
 enum { RECORD_BITS = 12 }; /* Two records a sender, and one to start from. */
 

@@ -115,6 +115,7 @@ struct lane {
     const struct joint *latest_joint;
 
     size_t next_op, next_stop;
+    int64_t busy_ns;
     VEC(struct result) results;
     struct output replies;
     struct output journal;

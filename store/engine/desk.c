@@ -165,6 +165,7 @@ static void reset_lane(struct lane *lane) {
     lane->next_op = lane->next_stop = lane->next_result = lane->next_byte = lane->next_splice =
         lane->next_record = 0;
     lane->results.count = lane->records.count = 0;
+    lane->busy_ns = 0;
     output_reset(&lane->replies);
     if (lane->journal.len) output_reset(&lane->journal);
     if (lane->ops.capacity > KEPT_OPS_MAX) free_ops(lane);
@@ -177,8 +178,12 @@ static void finish(struct task *task) {
 
     timing_end_batch(batch);
     batch_gather(batch);
+    desk->recent_ops /= 2;
+    desk->recent_ns /= 2;
     VEC_EACH (part, &batch->parts) {
         struct lane *lane = CONTAINER_OF(*part, struct lane, part);
+        desk->recent_ops += lane->ops.count;
+        desk->recent_ns += (size_t)lane->busy_ns;
         if (lane->notices.count) waiters_send_notices(lane, batch->mark);
         reset_lane(lane);
     }

@@ -8,6 +8,8 @@
  * in it costs less than a second meeting. */
 enum { RIDERS_MAX = 32 };
 
+enum { LOOK_UP_NS = 250 };
+
 struct planner {
     struct batch *batch;
     bool cautious, filtering;
@@ -178,6 +180,15 @@ static ALWAYS_INLINE void plan_step(struct planner *p, struct step *step) {
     plan_general(p, step);
 }
 
+/* Slow commands are worth waking an owner for, but only where its lane could run beside another. */
+static size_t weigh(const struct lane *lane) {
+    const struct batch *batch = lane->batch;
+    if (batch->for_owners) return SIZE_MAX;
+    if (batch->parts.count == 1 || lane->stops.count) return lane->ops.count;
+    size_t look_ups_each = batch->desk->recent_ns / ((batch->desk->recent_ops + 1) * LOOK_UP_NS);
+    return lane->ops.count * MAX(look_ups_each, (size_t)1);
+}
+
 void batch_plan(struct batch *batch, bool cautious) {
     VEC_EACH (part, &batch->parts) CONTAINER_OF(*part, struct lane, part)->in_use = false;
     batch->parts.count = batch->routes.count = 0;
@@ -193,8 +204,5 @@ void batch_plan(struct batch *batch, bool cautious) {
     }
     if (p.joint) close_meeting(&p);
 
-    VEC_EACH (part, &batch->parts) {
-        const struct lane *lane = CONTAINER_OF(*part, struct lane, part);
-        (*part)->weight = batch->for_owners ? SIZE_MAX : lane->ops.count;
-    }
+    VEC_EACH (part, &batch->parts) (*part)->weight = weigh(CONTAINER_OF(*part, struct lane, part));
 }

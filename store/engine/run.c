@@ -172,7 +172,9 @@ static ALWAYS_INLINE void run_and_time(struct call *c, const struct op *ops, siz
     if (watch_lags) timing_lap_untimed(c, &watch);
     show_running(stats, NULL);
     stats_add(stats, STAT_OPERATIONS, (int64_t)(c->lane->results.count - first_result));
-    stats_add(stats, STAT_BUSY_NS, timing_ns_between(start, watch.read_at));
+    int64_t busy_ns = timing_ns_between(start, watch.read_at);
+    stats_add(stats, STAT_BUSY_NS, busy_ns);
+    c->lane->busy_ns += busy_ns;
 }
 
 /* A second copy of the loop, so that the first pays nothing for HOTKEYS. */

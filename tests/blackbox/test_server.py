@@ -234,6 +234,21 @@ def test_connections_are_spread_evenly(server):
     assert len(shares) == 4 and max(shares) - min(shares) <= 2
 
 
+@pytest.mark.sharded
+@pytest.mark.gyre_only
+def test_the_slow_commands_of_one_connection_are_spread_too(client):
+    def thread_times():
+        return [int(re.search(r"cpu_usec=(\d+)", line)[1]) for line in client.info("shards").values()]
+
+    names = keys("list:", 64)
+    client.pipeline([["RPUSH", names[0], *range(30_000)], *(["COPY", names[0], name] for name in names[1:])])
+    before = thread_times()
+    for _ in range(4):
+        client.pipeline([["SORT_RO", name, "LIMIT", 0, 1, "ALPHA"] for name in names])
+    spent = [now - then for now, then in zip(thread_times(), before)]
+    assert max(spent) < 0.75 * sum(spent)
+
+
 def test_expired_keys_that_nobody_reads_are_reclaimed(client):
     for db in (0, 9):
         client.pipeline([["SELECT", db], *(["SET", key, 1, "PX", 100] for key in keys("k", 5000))])
