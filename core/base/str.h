@@ -40,10 +40,16 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t len) {
     }
 }
 
+static ALWAYS_INLINE bool ends_are_equal(struct str a, struct str b, size_t width) {
+    size_t tail = a.len - width;
+    return memcmp(a.ptr, b.ptr, width) == 0 && memcmp(a.ptr + tail, b.ptr + tail, width) == 0;
+}
+
 static ALWAYS_INLINE bool str_equal(struct str a, struct str b) {
     if (a.len != b.len) return false;
-    if (a.len - 8 > 8) return memcmp(a.ptr, b.ptr, a.len) == 0;
-    return memcmp(a.ptr, b.ptr, 8) == 0 && memcmp(a.ptr + a.len - 8, b.ptr + a.len - 8, 8) == 0;
+    if (a.len - 8 <= 8) return ends_are_equal(a, b, 8);
+    if (a.len - 4 < 4) return ends_are_equal(a, b, 4);
+    return memcmp(a.ptr, b.ptr, a.len) == 0;
 }
 
 static inline bool str_starts_with(struct str text, struct str prefix) {

@@ -132,21 +132,13 @@ void node_start(struct stream_node *node, struct stream_id id, struct entry_word
     node->block->used = (uint32_t)(at - node->block->bytes);
 }
 
-/* Most are too short to be worth a call of memcmp(). */
-static inline bool same_name(struct str a, struct str b) {
-    if (a.len != b.len || a.len >= 8) return str_equal(a, b);
-    for (size_t i = 0; i < a.len; i++)
-        if (a.ptr[i] != b.ptr[i]) return false;
-    return true;
-}
-
 /* Also sums the bytes of the values. */
 static bool shares_names(const struct node_block *block, struct entry_words words, size_t *value_bytes) {
     if (words.count != (size_t)block->field_count * 2) return false;
     const uint8_t *at = block->bytes;
     char space[INT64_TEXT_MAX];
     for (size_t i = 0; i < words.count; i += 2) {
-        if (!same_name(node_read_word(&at, space), words.words[i])) return false;
+        if (!str_equal(node_read_word(&at, space), words.words[i])) return false;
         *value_bytes += words.words[i + 1].len;
     }
     return true;
