@@ -24,20 +24,24 @@ void output_grow(struct output *out, size_t extra) {
     out->bytes = mem_realloc_buffer(out->bytes, out->capacity);
 }
 
-static void add_splice(struct output *out, size_t at, struct blob *blob) {
-    *VEC_PUSH(&out->splices) = (struct splice){at, blob};
-    out->spliced_len += blob->len;
+static void add_splice(struct output *out, struct splice splice) {
+    *VEC_PUSH(&out->splices) = splice;
+    out->spliced_len += splice.bytes.len;
 }
 
-void output_bulk_blob(struct output *out, struct blob *blob) {
-    output_header(out, '$', blob->len);
-    output_line_blob(out, blob);
+void output_splice(struct output *out, struct blob *blob, struct str bytes) {
+    add_splice(out, (struct splice){out->len, blob_borrow(blob), bytes});
 }
 
-void output_line_blob(struct output *out, struct blob *blob) {
+void output_line_blob(struct output *out, struct blob *blob, struct str bytes) {
     char *at = output_reserve(out, 2);
-    add_splice(out, (size_t)(at - out->bytes), blob_borrow(blob));
+    output_splice(out, blob, bytes);
     output_commit(out, resp_put_crlf(at));
+}
+
+void output_bulk_blob(struct output *out, struct blob *blob, struct str bytes) {
+    output_header(out, '$', bytes.len);
+    output_line_blob(out, blob, bytes);
 }
 
 void output_insert(struct output *out, size_t at, struct str bytes) {
@@ -59,10 +63,10 @@ void output_insert_header(struct output *out, size_t at, char type, size_t count
 void output_truncate(struct output *out, size_t len) {
     out->len = MIN(out->len, len);
     while (out->splices.count && out->splices.items[out->splices.count - 1].at >= len) {
-        struct blob *blob = out->splices.items[--out->splices.count].blob;
-        if (!blob) continue; /* output_take() gave it away. */
-        out->spliced_len -= blob->len;
-        blob_return(blob);
+        const struct splice *splice = &out->splices.items[--out->splices.count];
+        if (!splice->blob) continue; /* output_take() gave it away. */
+        out->spliced_len -= splice->bytes.len;
+        blob_return(splice->blob);
     }
 }
 
@@ -71,8 +75,8 @@ void output_take(struct output *out, struct output *source, size_t from, size_t 
         struct splice *splice = &source->splices.items[*next_splice];
         if (splice->at >= to) break;
         if (splice->at < from) continue;
-        add_splice(out, out->len + (splice->at - from), splice->blob);
-        source->spliced_len -= splice->blob->len;
+        add_splice(out, (struct splice){out->len + (splice->at - from), splice->blob, splice->bytes});
+        source->spliced_len -= splice->bytes.len;
         splice->blob = NULL;
     }
     if (to > from) output_raw(out, (struct str){source->bytes + from, to - from});

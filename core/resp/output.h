@@ -10,8 +10,9 @@
 #define OUTPUT_REPLY_MAX ((size_t)1 << 30)
 
 struct splice {
-    size_t at; /* It goes before this byte, which is always the '\r' that ends its bulk string. */
-    struct blob *blob;
+    size_t at;         /* It goes before this byte, which is always the '\r' that ends its bulk string. */
+    struct blob *blob; /* Borrowed. */
+    struct str bytes;  /* Within it. */
 };
 
 struct output {
@@ -29,9 +30,10 @@ extern size_t (*output_budget)(void);
 size_t output_reply_max(const struct output *out);
 
 void output_grow(struct output *out, size_t extra);
-void output_bulk_blob(struct output *out, struct blob *blob);
-/* The blob, and a line break after it. */
-void output_line_blob(struct output *out, struct blob *blob);
+/* Each sends these bytes of the blob without a copy: alone, with a line break, or as a bulk string. */
+void output_splice(struct output *out, struct blob *blob, struct str bytes);
+void output_line_blob(struct output *out, struct blob *blob, struct str bytes);
+void output_bulk_blob(struct output *out, struct blob *blob, struct str bytes);
 /* Both put something before everything written since `at`. */
 void output_insert(struct output *out, size_t at, struct str bytes);
 void output_insert_header(struct output *out, size_t at, char type, size_t count);

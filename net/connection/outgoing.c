@@ -15,7 +15,8 @@ static struct iovec next_piece(const struct outgoing *o) {
         return (struct iovec){output->bytes + o->at, output->len - o->at};
     const struct splice *splice = &output->splices.items[o->next_splice];
     if (o->at < splice->at) return (struct iovec){output->bytes + o->at, splice->at - o->at};
-    return (struct iovec){splice->blob->bytes + o->at_in_splice, splice->blob->len - o->at_in_splice};
+    struct str rest = str_after(splice->bytes, o->at_in_splice);
+    return (struct iovec){(char *)rest.ptr, rest.len};
 }
 
 /* Moves on by no more than next_piece(). */
@@ -23,7 +24,7 @@ static void pass(struct outgoing *o, size_t len) {
     o->left -= len;
     if (o->next_splice == o->output.splices.count || o->at < o->output.splices.items[o->next_splice].at) {
         o->at += len;
-    } else if ((o->at_in_splice += len) == o->output.splices.items[o->next_splice].blob->len) {
+    } else if ((o->at_in_splice += len) == o->output.splices.items[o->next_splice].bytes.len) {
         o->at_in_splice = 0;
         o->next_splice++;
     }

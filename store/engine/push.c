@@ -106,7 +106,7 @@ void push_late_reply(struct call *c, struct caller *caller, struct output *reply
     size_t at = 0;
     VEC_EACH (splice, &reply->splices) {
         to = mempcpy(to, reply->bytes + at, splice->at - at);
-        to = mempcpy(to, blob_str(splice->blob).ptr, blob_str(splice->blob).len);
+        to = mempcpy(to, splice->bytes.ptr, splice->bytes.len);
         at = splice->at;
     }
     memcpy(to, reply->bytes + at, reply->len - at);
@@ -205,7 +205,7 @@ static void append(struct caller *caller, struct str text, struct blob *shared, 
     if (caller->gone) return;
     size_t first_byte = caller->replies.len;
     if (shared)
-        output_line_blob(&caller->replies, shared);
+        output_line_blob(&caller->replies, shared, blob_str(shared));
     else
         output_raw(&caller->replies, text);
     if (mark) hold_replies(caller, first_byte, mark);

@@ -436,6 +436,13 @@ void db_move(const struct key *from, const struct key *to) {
 
 void reply_entry_string(struct call *c, const struct entry *entry) {
     struct str text = entry_string(entry);
-    if (UNLIKELY(text.len >= SPLICED_LEN_MIN)) return output_bulk_blob(c->out, entry_value(entry));
+    if (UNLIKELY(text.len >= SPLICED_LEN_MIN)) return output_bulk_blob(c->out, entry_value(entry), text);
     output_commit(c->out, resp_put_bulk(output_reserve(c->out, text.len + RESP_BULK_OVERHEAD), text));
+}
+
+/* A reply that borrows a string keeps all of it, and makes the next write copy it. So only a large share
+ * does. */
+void reply_entry_substring(struct call *c, const struct entry *entry, struct str part) {
+    if (part.len < MAX((size_t)SPLICED_LEN_MIN, entry_string(entry).len / 4)) return reply_bulk(c, part);
+    output_bulk_blob(c->out, entry_value(entry), part);
 }

@@ -59,3 +59,4 @@ void db_copy(const struct key *from, const struct key *to);
 
 /* Sends a string entry's value, by reference if it is large. */
 void reply_entry_string(struct call *c, const struct entry *entry);
+void reply_entry_substring(struct call *c, const struct entry *entry, struct str part);

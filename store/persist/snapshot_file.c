@@ -54,7 +54,7 @@ static void put_output(struct sink *sink, const struct output *output) {
     size_t at = 0;
     VEC_EACH (splice, &output->splices) {
         put(sink, (struct str){output->bytes + at, splice->at - at});
-        put(sink, blob_str(splice->blob));
+        put(sink, splice->bytes);
         at = splice->at;
     }
     put(sink, (struct str){output->bytes + at, output->len - at});

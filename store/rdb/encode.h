@@ -11,7 +11,7 @@ struct rdb_writer {
      * is passed on: the caller sees to that, with the next opcode. */
     struct output *out;
     int version; /* Starts at RDB_VERSION_PLAIN, and is raised to the lowest that holds what was written. */
-    bool never_splices;
+    bool is_payload;          /* As DUMP gives it. Nothing is spliced into one. */
     bool for_valkey;          /* It has a format of its own for the deadlines of fields. */
     unsigned misses, untried; /* The compressor's; zero at first. */
 };

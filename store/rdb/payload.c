@@ -5,7 +5,7 @@
 enum { VERSION_LEN = 2, FOOTER_LEN = VERSION_LEN + RDB_CHECKSUM_LEN };
 
 struct rdb_writer rdb_begin_payload(struct output *out) {
-    return (struct rdb_writer){.out = out, .version = RDB_VERSION_PLAIN, .never_splices = true};
+    return (struct rdb_writer){.out = out, .version = RDB_VERSION_PLAIN, .is_payload = true};
 }
 
 void rdb_end_payload(struct rdb_writer *writer, size_t start) {

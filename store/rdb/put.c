@@ -6,7 +6,8 @@
 
 SETTING(rdbcompression, .name = "rdbcompression", .type = SETTING_BOOL, .initial = "yes",
         .flags = SETTING_LIVE,
-        .doc = "Whether snapshots and DUMP compress strings of up to 32 KB, where that saves an eighth.");
+        .doc = "Whether strings of up to 32 KB are compressed: in a snapshot if that saves an eighth, by "
+               "DUMP if half.");
 
 enum {
     LENGTH_BYTES_MAX = 9,
@@ -60,6 +61,12 @@ static bool is_promising(struct str text, char *space) {
            lzf_compress(text.ptr + text.len / 2, TRIAL_LEN, space, TRIAL_LEN - TRIAL_LEN / 32);
 }
 
+/* A payload is made at one go while other clients wait, and what compresses poorly also compresses slowest: 9
+ * ms for 3 MB, to save less than one on a 10 Gb link (bench/run commands: DUMP). */
+static size_t least_saving(const struct rdb_writer *writer, size_t len) {
+    return writer->is_payload ? len / 2 : len / 8;
+}
+
 /* Neighbouring strings tend to be alike, so each miss in a row lets more of them pass untried. */
 static bool put_compressed(struct rdb_writer *writer, struct str text) {
     if (text.len - COMPRESSED_LEN_MIN > COMPRESSED_LEN_MAX - COMPRESSED_LEN_MIN) return false;
@@ -72,7 +79,7 @@ static bool put_compressed(struct rdb_writer *writer, struct str text) {
     const char *packed = at + COMPRESSED_HEADER_MAX;
     unsigned len = is_promising(text, at)
                        ? lzf_compress(text.ptr, (unsigned)text.len, at + COMPRESSED_HEADER_MAX,
-                                      (unsigned)(text.len - text.len / 8))
+                                      (unsigned)(text.len - least_saving(writer, text.len)))
                        : 0;
     if (!len) {
         writer->misses += writer->misses < MISSES_MAX;
@@ -103,10 +110,8 @@ void rdb_put_item(struct rdb_writer *writer, struct packed_item item) {
 }
 
 void rdb_put_blob(struct rdb_writer *writer, struct blob *blob) {
-    if (blob->len < SPLICED_LEN_MIN || writer->never_splices) return rdb_put_string(writer, blob_str(blob));
+    if (blob->len < SPLICED_LEN_MIN || writer->is_payload) return rdb_put_string(writer, blob_str(blob));
     if (put_compressed(writer, blob_str(blob))) return;
     rdb_put_length(writer, blob->len);
-    struct output *out = writer->out;
-    *VEC_PUSH(&out->splices) = (struct splice){out->len, blob_borrow(blob)};
-    out->spliced_len += blob->len;
+    output_splice(writer->out, blob, blob_str(blob));
 }

@@ -38,7 +38,7 @@ static ALWAYS_INLINE struct str read_bytes(struct reader *r, size_t len) {
     struct str bytes = {r->at, len};
     if (UNLIKELY(r->next_splice < r->reply->splices.count) &&
         r->reply->bytes + r->reply->splices.items[r->next_splice].at == r->at)
-        bytes = blob_str(r->reply->splices.items[r->next_splice++].blob);
+        bytes = r->reply->splices.items[r->next_splice++].bytes;
     else
         r->at += len;
     r->at += 2;

@@ -187,3 +187,14 @@ def test_no_value_is_the_start_of_another(gyre):
     values = [value for value in rdb.OLD_FORMS.values() if len(value) < 500]
     cut = [["RESTORE", "cut", 0, rdb.payload(value[:end])] for value in values for end in range(len(value))]
     assert set(gyre.control.pipeline(cut)) == {"ERR Bad data format"}
+
+
+@pytest.mark.gyre_only
+def test_a_payload_is_compressed_where_that_halves_it(client):
+    def share_left(value):
+        return len(client.pipeline([["SET", "k", value], ["DUMP", "k"]])[1]) / len(value)
+
+    assert share_left(NOISE[:1000] + b"z" * 2000) < 0.4
+    assert share_left(NOISE[:2000] + b"z" * 1000) > 1
+    assert client("CONFIG", "SET", "rdbcompression", "no") == "OK"
+    assert share_left(b"z" * 3000) > 1

@@ -122,6 +122,17 @@ def test_a_reply_keeps_the_value_as_it_was_read(client):
     assert (replies[1] == old, replies[3] == b"new" + old[3:]) == (True, True)
 
 
+def test_so_does_a_part_of_it_whoever_reads_it(client, dice):
+    for size in (4096, 5000, 20_000, 3 * MB):
+        value = dice.randbytes(size)
+        for first, last in [(0, size - 1), (1, size - 2), sorted(dice.sample(range(size), 2)), (size - 4096, size)]:
+            read, part = ["GETRANGE", "k", first, last], value[first:last + 1]
+            replies = client.pipeline([
+                ["SET", "k", value], read, ["EVAL", "return redis.call(unpack(ARGV))", 0, *read],
+                ["MULTI"], read, ["SETRANGE", "k", first, "new"], ["DEL", "k"], ["EXEC"]])
+            assert [reply == part for reply in (replies[1], replies[2], replies[-1][0])] == [True] * 3
+
+
 def test_a_command_may_have_very_many_arguments(client):
     names = range(200_000)
     assert client("MSET", *(word for name in names for word in (name, name))) == "OK"
@@ -207,6 +218,7 @@ def test_a_whole_pipeline_may_be_written_before_anything_is_read(client):
 @pytest.mark.gyre_only
 @pytest.mark.parametrize("fill, read", [
     pytest.param(["SET", "k", b"v" * MB], ["GETRANGE", "k", 1, -2], id="string"),
+    pytest.param(["SET", "k", b"v" * 8 * MB], ["GETRANGE", "k", 1, MB], id="copied string"),
     pytest.param(["RPUSH", "k", *[b"v" * 100] * 10_000], ["LRANGE", "k", 0, -1], id="list"),
 ])
 def test_unread_replies_are_bounded(fill, read, server, client):

@@ -154,7 +154,7 @@ static struct buf flatten(struct output *out) {
     size_t done = 0;
     VEC_EACH (splice, &out->splices) {
         buf_append(&flat, (struct str){out->bytes + done, splice->at - done});
-        buf_append(&flat, blob_str(splice->blob));
+        buf_append(&flat, splice->bytes);
         done = splice->at;
     }
     buf_append(&flat, (struct str){out->bytes + done, out->len - done});

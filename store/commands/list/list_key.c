@@ -31,7 +31,7 @@ static ALWAYS_INLINE void reply_steps(struct call *c, struct list_cursor cursor,
     for (; count && !out->overflowed; count--) {
         struct packed_item item = list_step(&cursor, from);
         if (UNLIKELY(cursor.blob))
-            output_bulk_blob(out, cursor.blob);
+            output_bulk_blob(out, cursor.blob, blob_str(cursor.blob));
         else
             output_bulk(out, packed_str_in(digits, item));
     }

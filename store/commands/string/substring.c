@@ -12,8 +12,7 @@ static void cmd_getrange(struct call *c) {
 
     struct str text = entry_string(entry);
     struct index_range range = string_range_of(start, stop, text.len);
-    if (range.count == text.len) return reply_entry_string(c, entry);
-    reply_bulk(c, (struct str){text.ptr + range.first, range.count});
+    reply_entry_substring(c, entry, (struct str){text.ptr + range.first, range.count});
 }
 COMMAND(getrange, .name = "getrange", .handler = cmd_getrange, .arity = 4, .flags = CMD_READONLY,
         .acl = ACL_STRING, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)},
