@@ -172,7 +172,12 @@ class Redis(Server):
     def set_clock(self, unix_ms):
         with open(self.clock_file, "r+b") as clock:
             clock.write(struct.pack("q", unix_ms))
-        self.control("PING")  # It caches the time until its loop turns.
+        eventually(lambda: self.clock_ms() == unix_ms or not unix_ms)
+
+    def clock_ms(self):
+        """Redis keeps a reading until its loop turns, and Valkey for a millisecond."""
+        seconds, microseconds = map(int, self.control("TIME"))
+        return seconds * 1000 + microseconds // 1000
 
 
 def frozen_clock():
