@@ -95,9 +95,13 @@ static int create_empty(const struct attempt *attempt, const char *name) {
 static int prepare_fresh_start(const struct attempt *attempt) {
     struct buf path = files_log_path(NULL), why = {0};
     manifest_free(&on_disk);
-    files_read_manifest(path.ptr, &on_disk, &why);
+    /* Without it, the new files could take the names of those in force. */
+    bool is_blind =
+        files_read_manifest(path.ptr, &on_disk, &why) == MANIFEST_UNREADABLE && log_status().was_whole;
+    if (is_blind) log_warning("Cannot read %s: %s. Move it away to go on without it.", path.ptr, why.ptr);
     buf_free(&path);
     buf_free(&why);
+    if (is_blind) return EIO;
     int fd = create_empty(attempt, LOG_UNFINISHED_NAME);
     return fd < 0 || close(fd) ? errno : file_do(FILE_SYNC_ALL, attempt->directory_fd);
 }

@@ -7,7 +7,7 @@ import pytest
 
 from persistence.disk import ANY, NAME, SYNC, WRITE, Disk
 from persistence.ledger import Ledger
-from persistence.servers import ALWAYS, LOG, Keeper, await_jobs, increment, status
+from persistence.servers import ALWAYS, LOG, MANIFEST, Keeper, await_jobs, increment, status
 from support.client import PATIENCE_S, eventually
 from support.resp import Error
 
@@ -188,6 +188,23 @@ def test_a_failed_sync_leads_to_a_rebuild_from_memory(flags, dice):
         disk.note("2")
         assert not suspect.exists()
         verify_power_cuts(disk, ledger, dice, 0)
+
+
+def test_a_rebuild_that_cannot_read_the_manifest_leaves_the_log_as_it_is():
+    server, disk = on_disk(*LOG)
+    with server:
+        assert server.control.pipeline([["SET", "k", "old"], ["WAITAOF", 1, 0, 0]]) == ["OK", [1, 0]]
+        in_force, manifest = increment(server), server.directory / MANIFEST
+        confirmed, listed = in_force.read_bytes(), manifest.read_bytes()
+        manifest.write_text("unreadable")
+        disk.fail(SYNC, count=1)
+        server.control("SET", "k", "new")
+        eventually(lambda: status(server)["aof_last_bgrewrite_status"] == "err")
+        assert in_force.read_bytes().startswith(confirmed) and f"Cannot read {MANIFEST}" in server.log()
+        manifest.write_bytes(listed)
+        eventually(lambda: server.control("SET", "j", "v") == "OK")
+        server.restart()
+        assert server.control("MGET", "k", "j") == [b"new", b"v"]
 
 
 def test_a_failed_snapshot_refuses_writes_until_one_succeeds():
