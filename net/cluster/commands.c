@@ -36,7 +36,8 @@ static void cmd_deliver(struct call *c) {
     reply_int(c, (int64_t)topic_publish(c, c->argc == 5 ? TOPIC_SHARD_CHANNEL : TOPIC_CHANNEL, c->argv[2],
                                         c->argv[3]));
 }
-CLUSTER_COMMAND(deliver, "deliver", .arity = -4, .flags = CMD_ADMIN | CMD_NOSCRIPT | CLUSTER_ASKS,
+CLUSTER_COMMAND(deliver, "deliver", .arity = -4, .channels = CHANNEL_FIRST,
+                .flags = CMD_ADMIN | CMD_NOSCRIPT | CLUSTER_ASKS,
                 .docs = {"cluster", "8.8.0", "As for PUBLISH", "channel message [SHARD]",
                          "Publish on this node alone. Nodes pass messages on with it."});
 

@@ -59,8 +59,9 @@ static bool allows_channel(const struct selector *selector, struct str channel, 
 
 static int first_denied_channel(const struct selector *selector, const struct request_args *r) {
     enum channel_args which = r->command->channels;
-    int end = which == CHANNELS_NONE ? 1 : which == CHANNEL_FIRST ? 2 : r->argc;
-    for (int arg = 1; arg < end; arg++)
+    int first = r->command->parent ? 2 : 1;
+    int end = which == CHANNELS_NONE ? first : which == CHANNEL_FIRST ? first + 1 : r->argc;
+    for (int arg = first; arg < end; arg++)
         if (!allows_channel(selector, r->argv[arg], which == CHANNEL_PATTERNS)) return arg;
     return 0;
 }

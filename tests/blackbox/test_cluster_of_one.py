@@ -128,3 +128,11 @@ def test_saveconfig_writes_the_nodes_file_or_says_why_not():
         assert server.control("CLUSTER", "SAVECONFIG") == "ERR error saving the cluster node config: Is a directory"
         file.rmdir()
         assert server.control("CLUSTER", "SAVECONFIG") == "OK" and file.read_text() == text
+
+
+@pytest.mark.gyre_only
+def test_a_message_from_another_node_needs_the_right_to_its_channel(launch):
+    client = launch(*CLUSTER, "--user", "app", "on", ">secret", "+cluster", "&news").connect()
+    assert client("AUTH", "app", "secret") == "OK"
+    assert client("CLUSTER", "DELIVER", "news", "hello") == 0
+    assert client("CLUSTER", "DELIVER", "orders", "hello").startswith("NOPERM")

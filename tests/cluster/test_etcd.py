@@ -119,7 +119,7 @@ def test_certificates_and_passwords_on_every_link():
     trust, (certificate, key) = authority().own.certificate, authority().issue("client")
     files = {"etcd-ca-cert-file": trust, "etcd-cert-file": certificate, "etcd-key-file": key}
     flags = ["--tls-cluster", "yes", "--tls-replication", "yes", "--masteruser", "node", "--masterauth", "secret",
-             "--user", "node", "on", ">secret", "+ping", "+psync", "+replconf", "+cluster|deliver",
+             "--user", "node", "on", ">secret", "+ping", "+psync", "+replconf", "+cluster|deliver", "&*",
              *(word for name, path in files.items() for word in (f"--cluster-{name}", path))]
     tool_flags = [word for name, path in files.items() for word in (f"--{name}", path)]
     with Etcd(tls="mutual") as etcd, Cluster(etcd, flags, tool_flags) as cluster:
