@@ -160,7 +160,7 @@ def test_maxclients(launch):
 def test_running_out_of_descriptors_refuses_new_clients_and_harms_no_old_one(launch):
     # Inherited descriptors take most of the limit, so it is reached long before maxclients is.
     script = 'ulimit -n 500; for fd in {60..499}; do eval "exec $fd</dev/null"; done; exec "$@"'
-    server = launch(wrapper=["bash", "-c", script, "bash"])
+    server = launch("--maxclients", 400, wrapper=["bash", "-c", script, "bash"])  # For more, root raises the limit.
     client = server.connect()
     client("SET", "k", "v")
     crowd = [server.connect() for _ in range(80)]
