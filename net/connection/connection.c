@@ -141,7 +141,8 @@ static void attend(struct connection *c) {
         counter_add(&c->worker->traffic[TRAFFIC_INPUT_LIMIT_DROPS], 1);
         mark_dropped(c);
     }
-    if (UNLIKELY(caller->gone || c->dropped || caller->quitting || (c->socket.ended && !has_command))) {
+    bool has_left = c->socket.ended && (!has_command || caller->paused);
+    if (UNLIKELY(caller->gone || c->dropped || caller->quitting || has_left)) {
         caller->gone = true;
         runnable = false;
         reads_on = true;

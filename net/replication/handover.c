@@ -7,7 +7,9 @@
 
 static struct link handovers = {&handovers, &handovers};
 
-ADMISSION_RULE(RULE_HANDOVER) { return flags & (CMD_WRITE | CMD_MAY_WRITE) ? RULING_WAIT : RULING_ALLOW; }
+ADMISSION_RULE(RULE_HANDOVER) {
+    return flags & (CMD_WRITE | CMD_MAY_WRITE) ? ruling_pause(step) : RULING_ALLOW;
+}
 
 static void look(struct gate_job *job) {
     (void)job;

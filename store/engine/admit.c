@@ -206,6 +206,15 @@ static enum verdict send_away(struct batch *batch, struct step *step, struct buf
     return ADMITTED;
 }
 
+static enum verdict conclude(struct batch *batch, struct step *step, struct buf *why) {
+    size_t index = batch->steps.count - 1;
+    bool shown = monitor_is_on() && step->command &&
+                 (why->len ? step->command->flags & CMD_COMMITS : !is_queued(step));
+    enum verdict verdict = why->len ? refuse(batch, step, why) : place(batch, step);
+    if (UNLIKELY(shown) && verdict != NOT_YET && verdict != ONLY_ALONE) monitor_admit_line(batch, index);
+    return verdict;
+}
+
 static enum verdict judge(struct batch *batch, struct step *step, struct buf *why) {
     enum ruling routed = RULING_ALLOW;
     if (routes.enabled && !why->len) routed = routes_judge(batch, step, flags_to_judge(step), why);
@@ -215,12 +224,7 @@ static enum verdict judge(struct batch *batch, struct step *step, struct buf *wh
         desk_sleep(step->caller, 0);
         return NOT_YET;
     }
-    size_t index = batch->steps.count - 1;
-    bool shown = monitor_is_on() && step->command &&
-                 (why->len ? step->command->flags & CMD_COMMITS : !is_queued(step));
-    enum verdict verdict = why->len ? refuse(batch, step, why) : place(batch, step);
-    if (UNLIKELY(shown) && verdict != NOT_YET && verdict != ONLY_ALONE) monitor_admit_line(batch, index);
-    return verdict;
+    return conclude(batch, step, why);
 }
 
 static bool is_http(struct str word) { return STR_IS(word, "POST") || STR_IS(word, "Host:"); }
@@ -245,12 +249,13 @@ NOINLINE enum verdict admit_with_care(struct batch *batch, struct step *step) {
         return ADMITTED_LAST;
     }
     struct buf why = {0};
-    if (step->command)
-        find_objection(step, &why);
-    else
+    bool has_begun = caller->wait_ends_us; /* As WAIT does, it comes here each time that it is woken. */
+    if (!step->command)
         explain_unknown(step, container, &why);
+    else if (!has_begun)
+        find_objection(step, &why);
     ASSERT(step->command || why.len);
-    enum verdict verdict = judge(batch, step, &why);
+    enum verdict verdict = has_begun ? conclude(batch, step, &why) : judge(batch, step, &why);
     if (verdict == NOT_YET || verdict == ONLY_ALONE) {
         batch->steps.count--;
         caller->reply_mode = mode;

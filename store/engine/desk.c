@@ -100,7 +100,6 @@ bool desk_wait(struct caller *caller, int64_t timeout_ms) {
 }
 
 void desk_end_wait(struct caller *caller) {
-
     caller->wait_ends_us = 0;
     caller->wait_error = NULL;
 }
@@ -115,7 +114,7 @@ bool desk_cut_wait_short(struct caller *caller, const char *error) {
 
 void desk_end_sleep(struct caller *caller) {
     if (!caller->asleep) return;
-    caller->asleep = false;
+    caller->asleep = caller->paused = false;
     link_remove(&caller->sleeping);
     counter_add(&caller->desk->sleeper_count, -1);
     loop_clear_timer(caller->desk->sender.loop, &caller->sleep_timer);

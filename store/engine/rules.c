@@ -18,9 +18,16 @@ void rule_enforce(enum rule rule, bool in_force) {
 
 enum ruling rules_judge(const struct step *step, unsigned flags, struct buf *why) {
     if (step->caller->replays) return RULING_ALLOW;
+    enum ruling outcome = RULING_ALLOW;
     for (unsigned rules = rules_now() | step->caller->rules; rules; rules &= rules - 1) {
         enum ruling ruling = admission_rules[__builtin_ctz(rules)](step, flags, why);
-        if (ruling != RULING_ALLOW) return ruling;
+        if (ruling == RULING_REFUSE) return ruling;
+        if (ruling == RULING_WAIT) outcome = ruling;
     }
-    return RULING_ALLOW;
+    return outcome;
+}
+
+enum ruling ruling_pause(const struct step *step) {
+    step->caller->paused = true;
+    return RULING_WAIT;
 }

@@ -57,8 +57,10 @@ extern atomic_uint rules_in_force;
 
 /* From any thread. */
 void rule_enforce(enum rule rule, bool in_force);
-/* The first ruling that is not RULING_ALLOW. */
+/* The first refusal. It outranks any wait, because a script goes on where a client would wait. */
 enum ruling rules_judge(const struct step *step, unsigned flags, struct buf *why);
+/* RULING_WAIT, for a rule that may outlast a client's patience. */
+enum ruling ruling_pause(const struct step *step);
 
 /* Relaxed: a rule that is set outside an alone step takes effect a moment later, which each can bear. */
 static inline unsigned rules_now(void) { return atomic_load_explicit(&rules_in_force, memory_order_relaxed); }

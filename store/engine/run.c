@@ -44,7 +44,7 @@ static ALWAYS_INLINE void invoke(struct call *c, bool is_framed) {
         command->handler(c);
     else
         run_split_whole(c);
-    if (journal_is_on() && c->changed && !c->restated)
+    if (journal_is_on() && c->changed && !c->restated && !c->unjournalled)
         (is_framed ? journal_record_framed : journal_record)(c->lane, c->db_index, c->argv, (size_t)c->argc);
     if (UNLIKELY(c->tracks)) tracking_note_command(c);
 }

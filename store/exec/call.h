@@ -37,6 +37,7 @@ struct call {
     bool changed, restated, failed; /* By this command so far. */
     bool nested;                    /* It runs inside another command. */
     bool scripted;                  /* That command is a script. */
+    bool unjournalled;              /* The script has asked that its own writes be left out. */
     bool followed_up;               /* Something is left to do after the handler. */
     bool waits_on;                  /* Run for a waiter, it found nothing to take. */
     struct waiter *serving;

@@ -58,6 +58,7 @@ struct caller {
     enum reply_mode reply_mode;
     unsigned rules; /* Those in force for it alone, a bit each. */
     bool in_batch, asleep;
+    bool paused; /* It sleeps through a pause of clients, so a hang-up withdraws its command. */
     uint8_t hold_count;
     bool replays; /* It repeats what happened once, so no rule stops it and nothing expires for it. */
     bool authenticated;

@@ -81,7 +81,7 @@ void effect_changed_all(struct call *c) { tracking_note_all_written(c); }
 
 void effect_restate(struct call *c, const struct str *argv, size_t argc) {
     c->restated = true;
-    journal_record(c->lane, c->db_index, argv, argc);
+    if (!c->unjournalled) journal_record(c->lane, c->db_index, argv, argc);
 }
 
 void effect_aside(struct call *c, const struct str *argv, size_t argc) {
@@ -95,7 +95,8 @@ void effect_aside_in(const struct key *key, const struct str *argv, size_t argc)
 bool effects_are_passed_on = true;
 
 void effect_pass_on(struct call *c) {
-    if (effects_are_passed_on) journal_record_passing(c->lane, c->db_index, c->argv, (size_t)c->argc);
+    if (effects_are_passed_on && !c->unjournalled)
+        journal_record_passing(c->lane, c->db_index, c->argv, (size_t)c->argc);
 }
 
 bool effects_recorded(void) { return journal_is_on(); }

@@ -48,6 +48,8 @@ void tracking_start(struct listener *listener, unsigned mode, uint64_t redirect_
     listener->redirect_broken = false;
     listener->caller->tracks = !(mode & (TRACK_BCAST | TRACK_OPTIN));
     listener->caller->tracks_flipped = false;
+    for (int i = 0; i < shard_count; i++)
+        tables[i].broadcast_lane = NULL; /* To this one, nothing is a repeat. */
     effects_hear(HEARER_TRACKING, true);
 }
 

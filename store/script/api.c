@@ -85,7 +85,7 @@ static int api_set_repl(lua_State *L) {
     if (targets & ~(int64_t)REPL_ALL)
         return raise_error(
             L, "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
-    run_in_progress(L)->unjournalled = targets == REPL_NONE;
+    run_in_progress(L)->call.unjournalled = targets == REPL_NONE;
     return 0;
 }
 

@@ -122,8 +122,6 @@ static const char *find_objection(struct run *run) {
 
 static void execute(struct run *run) {
     struct call *c = &run->call;
-    struct lane *lane = c->lane;
-    size_t record_count = lane->records.count, journal_len = lane->journal.len;
     if (LIKELY(run->step.command->span != SPAN_CALLER)) {
         call_nested(c, &run->step);
     } else {
@@ -134,10 +132,6 @@ static void execute(struct run *run) {
     if (UNLIKELY(monitor_is_on())) monitor_after_nested(c, &run->step);
     if (UNLIKELY(replies.overflowed)) call_mend_overflow(c);
     run->outer->followed_up |= c->followed_up;
-    if (UNLIKELY(run->unjournalled)) {
-        lane->records.count = record_count;
-        output_truncate(&lane->journal, journal_len);
-    }
 }
 
 static NOINLINE void push_refusal(lua_State *L, const struct run *run, const char *error) {

@@ -100,7 +100,7 @@ void routine_run(struct call *c, const struct routine *routine, int key_count) {
     current.step.bundle = NULL;
     current.step.resp = 2;
     current.read_only = c->command->flags & CMD_READONLY || routine->flags & SCRIPT_NO_WRITES;
-    current.wrote = current.unjournalled = false;
+    current.wrote = false;
     current.slot = -1;
     nested_begin(&current);
     if (may_start(c, routine->flags)) run_to_the_end(c, routine, key_count);

@@ -33,7 +33,7 @@ struct run {
     struct call *outer;
     struct call call; /* What its commands run inside. */
     struct step step; /* The next of them. */
-    bool read_only, wrote, unjournalled;
+    bool read_only, wrote;
     int slot; /* On a cluster node: the one that it has used, or -1. */
 };
 

@@ -76,5 +76,5 @@ static bool may_write(const struct step *step) {
 
 ADMISSION_RULE(RULE_PAUSE) {
     if (step->caller->is_replica) return RULING_ALLOW;
-    return stops_reads || may_write(step) ? RULING_WAIT : RULING_ALLOW;
+    return stops_reads || may_write(step) ? ruling_pause(step) : RULING_ALLOW;
 }

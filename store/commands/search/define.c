@@ -74,7 +74,7 @@ static bool may_delete(struct call *c, struct str key) {
 static bool delete_document(struct call *c, struct str name) {
     if (routes_hide(name)) return true; /* It may be a copy that is about to be the only one. */
     struct key key = call_key_named(c, 0, name);
-    if (key_delete(&key)) EFFECT_ASIDE_IN(&key, STR("DEL"), name);
+    if (key_delete(&key) && !key.call->unjournalled) EFFECT_ASIDE_IN(&key, STR("DEL"), name);
     return true;
 }
 
