@@ -220,7 +220,7 @@ sources += files(
   'script/lib/text.c',
   'script/library.c',
   'script/nested.c',
-  'script/readers.c',
+  'script/declared.c',
   'script/registration.c',
   'script/run.c',
   'script/sandbox.c',

@@ -10,6 +10,7 @@
 #include "store/access/monitor.h"
 #include "store/blocking/filter.h"
 #include "store/cluster/routes.h"
+#include "store/commands/script/eval.h"
 #include "store/engine/desk.h"
 #include "store/engine/rules.h"
 #include "store/engine/transaction.h"
@@ -196,6 +197,16 @@ static unsigned flags_to_judge(const struct step *step) {
            (transaction->any_flags & (CMD_WRITE | CMD_DENYOOM | CMD_MAY_WRITE));
 }
 
+/* A script that says that it writes is refused when it starts, too late for the rest of a transaction. */
+static unsigned flags_for_rules(const struct step *step) {
+    const struct transaction *transaction = &step->caller->transaction;
+    unsigned flags = flags_to_judge(step);
+    if (!transaction->open || !(flags & CMD_MAY_WRITE) || !(rules_now() & RULES_FOR_WRITES)) return flags;
+    if (!(flags & CMD_COMMITS)) return step_flags_declared(step);
+    VEC_EACH (queued, &transaction->queue) flags |= step_flags_declared(queued) & (CMD_WRITE | CMD_DENYOOM);
+    return flags;
+}
+
 /* Clients follow a redirection of EXEC only if it comes bare. */
 static enum verdict send_away(struct batch *batch, struct step *step, struct buf *why) {
     if (!(step->command->flags & CMD_COMMITS)) return refuse(batch, step, why);
@@ -220,7 +231,7 @@ static enum verdict judge(struct batch *batch, struct step *step, struct buf *wh
     if (routes.enabled && !why->len) routed = routes_judge(batch, step, flags_to_judge(step), why);
     if (routed == RULING_REFUSE) return send_away(batch, step, why);
     if (routed == RULING_WAIT || (!why->len && (rules_now() | step->caller->rules) &&
-                                  rules_judge(step, flags_to_judge(step), why) == RULING_WAIT)) {
+                                  rules_judge(step, flags_for_rules(step), why) == RULING_WAIT)) {
         desk_sleep(step->caller, 0);
         return NOT_YET;
     }

@@ -2,6 +2,7 @@
 
 #include "store/access/guard.h"
 #include "store/access/monitor.h"
+#include "store/commands/script/eval.h"
 #include "store/engine/desk.h"
 #include "store/engine/moment.h"
 #include "store/exec/args.h"
@@ -9,6 +10,7 @@
 #include "store/exec/stats.h"
 #include "store/hotkeys/session.h"
 #include "store/keyspace/watch.h"
+#include "store/memory/budget.h"
 
 enum {
     QUEUE_KEPT_MAX = 64,
@@ -142,6 +144,14 @@ static NOINLINE void run_observed(struct call *c, struct step *child) {
     monitor_after_nested(c, child);
 }
 
+static NOINLINE bool lacks_memory(const struct call *c) {
+    const struct bundle *bundle = c->step->bundle;
+    if (c->caller->replays || !budget_is_spent()) return false;
+    for (const struct step *child = bundle->children; child < bundle->children + bundle->child_count; child++)
+        if (step_flags_declared(child) & CMD_DENYOOM) return true;
+    return false;
+}
+
 static void cmd_exec(struct call *c) {
     const struct bundle *bundle = c->step->bundle;
     bool intact = true;
@@ -150,6 +160,10 @@ static void cmd_exec(struct call *c) {
     stop_watches(c);
     if (bundle->refused) {
         reply_error(c, "EXECABORT Transaction discarded because of previous errors.");
+        return;
+    }
+    if (UNLIKELY(mem_is_tight()) && lacks_memory(c)) {
+        reply_error(c, ERR_DISCARDED_FOR ERR_OUT_OF_MEMORY);
         return;
     }
     if (!intact) {

@@ -118,18 +118,53 @@ void budget_inspect(void) {
     repack_if_wasteful();
 }
 
+/* Earlier steps have written to them, and none is reviewed before the last. */
+static void refresh_offers_in_hand(const struct call *c) {
+    evict_refresh_offer(c->shard, c->now_ms);
+    for (int i = 0; c->meeting && i < c->meeting->member_count; i++)
+        evict_refresh_offer(&shards[c->meeting->members[i]], c->now_ms);
+}
+
+static bool evict_in_hand(struct call *c, int64_t end_us) {
+    bool goes_on = evict_some(c, end_us);
+    for (int i = 0; !goes_on && c->meeting && i < c->meeting->member_count; i++) {
+        struct call on_shard = *c;
+        on_shard.shard = &shards[c->meeting->members[i]];
+        goes_on = on_shard.shard != c->shard && evict_some(&on_shard, end_us);
+        c->followed_up |= on_shard.followed_up;
+    }
+    return goes_on;
+}
+
+static bool may_grow(const struct step *step) {
+    const struct command *command = step->command;
+    for (size_t i = 0; command->flags & CMD_COMMITS && i < step->bundle->child_count; i++)
+        if (may_grow(&step->bundle->children[i])) return true;
+    return command->flags & CMD_DENYOOM || (command->flags & CMD_MAY_WRITE && command->acl & ACL_SCRIPTING);
+}
+
+/* Shards run side by side, so a refusal here may hit a write that came before the ones that took the
+ * memory. Admission refuses in order, and this is only for what one batch can do beyond that. If any
+ * key may be evicted, so may what the batch has added, though its shard may not have said so yet. */
+bool budget_is_spent(void) {
+    return (policy.ranking == RANK_NOTHING || policy.only_volatile) && is_past_overdraft() &&
+           budget_refuses();
+}
+
 bool budget_make_room(struct call *c) {
-    if (!(c->command->flags & CMD_DENYOOM) || c->caller->replays) return true;
+    if (!may_grow(c->step) || c->caller->replays) return true;
+    if (policy.ranking != RANK_NOTHING) refresh_offers_in_hand(c);
     if (policy.ranking != RANK_NOTHING && !c->gave_up_evicting && !is_suspended()) {
         int64_t end_us = clock_monotonic_us() + WRITE_SLICE_US;
-        c->gave_up_evicting = !evict_some(c, end_us);
+        c->gave_up_evicting = !evict_in_hand(c, end_us);
         compact_keep_pace(c->shard, end_us);
         repack_if_wasteful();
         repack_work(c, end_us);
     }
-    /* Shards run side by side, so a refusal here may hit a write that came before the ones that took the
-     * memory. Admission refuses in order, and this is only for what one batch can do beyond that. */
-    return !is_past_overdraft() || !budget_refuses();
+    if (c->command->flags & CMD_DENYOOM) return !budget_is_spent();
+    /* A script asks the rules itself, and cannot wait for the review after its batch. */
+    if (!(c->command->flags & CMD_COMMITS) || c->step->bundle->everything) react(c->now_ms);
+    return true;
 }
 
 /* If more is left to do, the review that follows asks for another slice. */

@@ -34,5 +34,7 @@ void budget_inspect(void);
 
 /* The engine's side. Before a whole command, if mem_is_tight(): false means that it must be refused. */
 bool budget_make_room(struct call *c);
+/* Whether a write that was admitted must be refused all the same. EXEC asks, since it has its own reply. */
+bool budget_is_spent(void);
 /* After a run of ops, with the shard still in hand. */
 void budget_review(struct shard *shard, int64_t now_ms);

@@ -3,9 +3,9 @@
 #include "core/config/info.h"
 #include "store/exec/reply.h"
 #include "store/script/api.h"
+#include "store/script/declared.h"
 #include "store/script/dialect.h"
 #include "store/script/directory.h"
-#include "store/script/readers.h"
 #include "store/script/sha1.h"
 #include "store/script/shebang.h"
 
@@ -64,7 +64,7 @@ static const struct routine *use(struct script *script, bool keep) {
 static void forget(struct link *link) {
     struct script *script = CONTAINER_OF(link, struct script, link);
     unlist(script);
-    readers_remove(&script->routine);
+    declared_remove(&script->routine);
     directory_remove(&by_sha1, script->routine.name);
     directory_remove(&by_fingerprint, bytes_of(&script->fingerprint));
     luaL_unref(vm.L, LUA_REGISTRYINDEX, script->routine.ref);
@@ -172,7 +172,7 @@ static NOINLINE struct script *add(struct call *c, struct str source, uint64_t f
     script->routine.name = (struct str){script->sha1, sizeof sha1};
     script->routine.usage = script_usage_new(script->routine.name, false);
     enlist(script);
-    readers_add(&script->routine);
+    declared_add(&script->routine);
     directory_put(&by_sha1, script->routine.name, script);
     directory_put(&by_fingerprint, bytes_of(&fingerprint), script);
     counter_add(&script_count, 1);

@@ -3,8 +3,8 @@
 #include "store/exec/reply.h"
 #include "store/persist/capture.h"
 #include "store/persist/feed.h"
+#include "store/script/declared.h"
 #include "store/script/directory.h"
-#include "store/script/readers.h"
 #include "store/script/registration.h"
 #include "store/script/shebang.h"
 
@@ -49,7 +49,7 @@ void library_delete(struct library *library) {
     directory_remove(&libraries_by_name, library->name);
     VEC_EACH (function, &library->functions) {
         directory_remove(&functions_by_name, function->folded_name);
-        readers_remove(&function->routine);
+        declared_remove(&function->routine);
     }
     count(library, -1);
     library_free(library);
@@ -59,7 +59,7 @@ static void install(struct library *library) {
     directory_put(&libraries_by_name, library->name, library);
     VEC_EACH (function, &library->functions) {
         directory_put(&functions_by_name, function->folded_name, function);
-        readers_add(&function->routine);
+        declared_add(&function->routine);
     }
     count(library, 1);
     link_remove(&library->link);

@@ -80,3 +80,41 @@ def test_broadcasts_begun_in_a_transaction_tell_of_its_later_writes(server):
     tracker("HELLO", 3)
     tracker.pipeline(transaction(["SET", "k", 1], ["CLIENT", "TRACKING", "ON", "BCAST"], ["GET", "k"], ["SET", "k", 2]))
     assert tracker.read() == [b"invalidate", [b"k"]]
+
+
+GROW = "return redis.call('SETRANGE', KEYS[1], 200000, 'x')"
+GROWING_WRITES = pytest.mark.parametrize("write", [
+    lambda key: [["EVAL", GROW, 1, key]],
+    lambda key: [["EVAL", "#!lua\n" + GROW, 1, key]],
+    lambda key: transaction(["SETRANGE", key, 200_000, "x"]),
+    lambda key: transaction(["EVAL", GROW, 1, key]),
+], ids=["script", "declared", "transaction", "both"])
+
+
+@GROWING_WRITES
+def test_a_pipeline_of_scripts_or_transactions_stops_at_the_memory_limit(launch, write):
+    client = launch("--maxmemory", "20mb").connect()
+    client.pipeline([["PING"]] * 5000)  # Its share of a batch grows.
+    replies = client.pipeline(command for key in keys("k", 300) for command in write(key))
+    assert "OOM" in str(replies) and 0 < client("DBSIZE") * 200_000 < 22 << 20
+
+
+@GROWING_WRITES
+def test_a_pipeline_of_scripts_or_transactions_evicts(launch, write):
+    client = launch("--maxmemory", "20mb", "--maxmemory-policy", "allkeys-lru").connect()
+    client.pipeline([["PING"]] * 5000)
+    assert "OOM" not in str(client.pipeline(command for key in keys("k", 300) for command in write(key)))
+
+
+@pytest.mark.parametrize("setting, error", [("maxmemory", "OOM"), ("min-replicas-to-write", "NOREPLICAS")])
+def test_a_transaction_is_refused_whole_for_a_script_that_says_it_writes(server, client, setting, error):
+    source = "#!lua\nreturn 1"
+    client("FUNCTION", "LOAD", "#!lua name=f\nredis.register_function('f', function() return 1 end)")
+    for script in ["EVAL", source, 0], ["EVALSHA", client("SCRIPT", "LOAD", source), 0], ["FCALL", "f", 0]:
+        client.pipeline([["MULTI"], ["PUBLISH", "c", "done"], script])
+        server.control("CONFIG", "SET", setting, 1)
+        assert fails_with(client("EXEC"), "EXECABORT Transaction discarded because of: " + error)
+        _, queued, executed = client.pipeline(transaction(script))
+        assert fails_with(queued, error) and fails_with(executed, "EXECABORT")
+        assert client.pipeline(transaction(["EVAL", "#!lua flags=no-writes\nreturn 1", 0]))[-1] == [1]
+        server.control("CONFIG", "SET", setting, 0)

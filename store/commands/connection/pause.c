@@ -67,8 +67,7 @@ COMMAND(client_unpause, .name = "client|unpause", .handler = cmd_client_unpause,
 
 /* Loading a library is a write, so a function's flags cannot change between this and its call. */
 static bool may_write(const struct step *step) {
-    if (!(step->command->flags & CMD_COMMITS))
-        return step->command->flags & (CMD_WRITE | CMD_MAY_WRITE) && !step_runs_no_writes_script(step);
+    if (!(step->command->flags & CMD_COMMITS)) return step_flags_declared(step) & (CMD_WRITE | CMD_MAY_WRITE);
     VEC_EACH (queued, &step->caller->transaction.queue)
         if (may_write(queued)) return true;
     return false;

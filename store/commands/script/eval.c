@@ -3,7 +3,7 @@
 #include "store/exec/reply.h"
 #include "store/script/busy.h"
 #include "store/script/cache.h"
-#include "store/script/readers.h"
+#include "store/script/declared.h"
 #include "store/script/sha1.h"
 
 #define ERR_NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
@@ -53,11 +53,19 @@ COMMAND(evalsha_ro, .name = "evalsha_ro", .handler = cmd_evalsha, RUNS_READING_S
         .docs = {"scripting", "7.0.0", "That of the script", "sha1" SCRIPT_ARGS,
                  "Run a cached script that may not write."});
 
-bool step_runs_no_writes_script(const struct step *step) {
+static unsigned script_flags_of(const struct step *step) {
     void (*handler)(struct call * c) = step->command->handler;
-    if (handler == cmd_eval) return source_declares_no_writes(step->argv[1]);
-    return (handler == cmd_evalsha || handler == cmd_fcall) &&
-           readers_have(step->argv[1], handler == cmd_fcall);
+    if (handler == cmd_eval) return declared_in_source(step->argv[1]);
+    if (handler != cmd_evalsha && handler != cmd_fcall) return SCRIPT_UNDECLARED;
+    return declared_for(step->argv[1], handler == cmd_fcall);
+}
+
+unsigned step_flags_declared(const struct step *step) {
+    unsigned flags = step->command->flags;
+    unsigned declared = flags & CMD_MAY_WRITE ? script_flags_of(step) : SCRIPT_UNDECLARED;
+    if (declared & SCRIPT_UNDECLARED) return flags;
+    if (declared & SCRIPT_NO_WRITES) return flags & ~(unsigned)CMD_MAY_WRITE;
+    return flags | CMD_WRITE | (declared & SCRIPT_ALLOW_OOM ? 0 : CMD_DENYOOM);
 }
 
 COMMAND(script, .name = "script", .arity = -2, .span = SPAN_CALLER,

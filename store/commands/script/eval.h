@@ -20,5 +20,5 @@ bool arg_script_key_count(struct call *c, const char *if_malformed, int *count);
 bool has_flush_mode(const struct call *c);
 
 void cmd_fcall(struct call *c);
-/* On admission: whether the step runs a script or a function that has the flag no-writes. */
-bool step_runs_no_writes_script(const struct step *step);
+/* From any thread: its command's flags, amended by those of the script or function that it would run. */
+unsigned step_flags_declared(const struct step *step);
