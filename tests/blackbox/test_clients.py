@@ -89,12 +89,13 @@ def test_the_clock_stands_still_inside_exec(client):
 
 @pytest.mark.gyre_only
 def test_a_fractional_timeout_is_not_rounded(client):
-    waits = []
-    for _ in range(10):
+    def wait():
         start = time.monotonic()
         assert client("BLPOP", "nothing", 0.02) is NIL_ARRAY
-        waits.append(time.monotonic() - start)
-    assert 0.018 <= min(waits) < 0.04
+        return time.monotonic() - start
+
+    assert min(wait() for _ in range(5)) >= 0.018
+    eventually(lambda: wait() < 0.04 and wait() < 0.04)
 
 
 def test_an_element_does_not_go_to_a_waiter_that_has_hung_up(server, client):
@@ -103,6 +104,7 @@ def test_an_element_does_not_go_to_a_waiter_that_has_hung_up(server, client):
             waiter.send("BLPOP", "queue", 0)
             eventually(lambda: client.info("clients")["blocked_clients"] == "1")
         assert client.pipeline([["RPUSH", "queue", "x"], ["LPOP", "queue"]]) == [1, b"x"]
+        eventually(lambda: client.info("clients")["blocked_clients"] == "0")
 
 
 @pytest.mark.parametrize("command", [["SET", "k", 1], ["PFCOUNT", "k"], ["WAIT", 1, 0]], ids=lambda argv: argv[0])

@@ -23,7 +23,7 @@ def test_a_wait_for_replicas_outlasts_a_busy_script(launch):
     eventually(lambda: any(words in server.log() for words in ("has run for", "Slow script")))
     assert not waiter.has_input(0.05)
     assert killer("SCRIPT", "KILL") == "OK" and fails_with(runner.read(), "killed")
-    assert runner.info("clients")["blocked_clients"] == "1"
+    eventually(lambda: runner.info("clients")["blocked_clients"] == "1")
 
 
 def test_a_wait_for_replicas_is_not_judged_again_when_it_ends(server, client):

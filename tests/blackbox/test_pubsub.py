@@ -162,6 +162,7 @@ def test_a_blocked_read_is_answered_before_it_is_invalidated(server, client):
         client.pipeline([["XADD", f"s{turn}", 1, "f", "v"], ["DEL", f"s{turn}"]])
         assert next_reply(reader, lambda push: None)
         assert reader.read() == [b"invalidate", [b"s%d" % turn]]
+        assert reader("PING") == "PONG"  # Only now is it sure to count as blocked no longer.
 
 
 def test_keys_past_the_tracking_limit_are_invalidated(server, client):
