@@ -2,10 +2,11 @@
 
 #include <pthread.h>
 
+#include "core/base/hash.h"
 #include "core/base/split.h"
-#include "store/script/directory.h"
 #include "store/script/registration.h"
 #include "store/script/shebang.h"
+#include "store/types/dict.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct dict names[2]; /* Of scripts and of functions, in lower case. */
