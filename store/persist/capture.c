@@ -145,7 +145,8 @@ static struct large_key *large_key_of(const struct shard *shard, const struct en
     struct dict_item item = dict_find(&by_shard[shard->index].large_by_value, key, hash_bytes(key));
     struct large_key *large = NULL;
     if (item.ref != REF_NONE) memcpy(&large, item.value, sizeof(void *));
-    return large;
+    /* A list that shrinks gives up its address while its nodes are still lent, and any value may take it. */
+    return large && large->value.free_some == value_types[entry->kind].free_some ? large : NULL;
 }
 
 static void send_piece_if_full(const struct shard_capture *own, struct large_key *large) {

@@ -193,3 +193,17 @@ def test_what_was_evicted_stays_gone_and_the_rest_loads_at_the_limit():
         live = set(server.control("KEYS", "*"))
         server.restart("--shards", 5, "--maxmemory", limit // 2, "--maxmemory-policy", "noeviction")
         assert set(server.control("KEYS", "*")) == live and 0 < len(live) < 8000
+
+
+def test_a_value_may_take_the_address_of_a_list_that_a_snapshot_still_reads():
+    with Keeper("--save", "", shards=1) as server:
+        words = [member(i).encode() for i in range(100_000)]
+        server.control("RPUSH", "list", *words)
+        # Sets of every small size, and so many that the allocator comes round to the block that was freed.
+        sets = {f"set:{size}:{i}": range(size) for size in range(4, 32, 4) for i in range(1500)}
+        replies = server.control.pipeline([["BGSAVE"], ["MULTI"], ["LTRIM", "list", 0, 0],
+                                           *(["SADD", key, *sets[key]] for key in sets), ["DEL", *sets], ["EXEC"]])
+        assert replies[0] == "Background saving started" and replies[-1][-1] == len(sets)
+        await_jobs(server)
+        server.restart()
+        assert server.control("LRANGE", "list", 0, -1) == words
