@@ -121,6 +121,14 @@ static void expire_in_slices(struct model *m) {
         assert_true(!m->fields[id].exists || m->fields[id].deadline_ms >= m->now_ms);
 }
 
+static void ask_without_removing(struct model *m) {
+    bool expected = false;
+    for (size_t id = 0; id < m->size; id++)
+        expected |= m->fields[id].exists && m->fields[id].deadline_ms < m->now_ms;
+    assert_int_equal(hash_has_expired_field(m->hash, m->now_ms), expected);
+    assert_int_equal(hash_next_deadline(m->hash) < m->now_ms, expected);
+}
+
 static void free_hash(struct hash *hash) {
     while (!hash_free_some(hash)) continue;
 }
@@ -140,6 +148,7 @@ static void random_writes_match_the_model(void **state) {
             if (random_below(2)) set_many(&m);
             for (size_t step = 0; step < m.size; step++) change_one(&m, phase >= first_timed);
             m.now_ms += (int64_t)random_below(60);
+            if (random_below(2)) ask_without_removing(&m);
             check(&m, m.hash);
             if (random_below(2)) expire_in_slices(&m);
         }
@@ -150,6 +159,24 @@ static void random_writes_match_the_model(void **state) {
         free_hash(copy);
     }
     assert_int_equal(mem_used(), used_before);
+}
+
+/* As on a replica, where the primary's HDEL removes the field and nothing sweeps. */
+static void a_removed_field_does_not_count_as_expired(void **state) {
+    (void)state;
+    struct hash *hash = NULL;
+    struct hash_slot slot;
+    for (int64_t at_ms = 1; at_ms <= 5000; at_ms++) {
+        struct str name = INT_STR(at_ms);
+        hash_find(hash, name, &slot);
+        hash_set(&hash, &slot, name, at_ms);
+    }
+    assert_true(hash_has_expired_field(hash, 2));
+    hash_find(hash, STR("1"), &slot);
+    hash_remove(&hash, &slot);
+    assert_false(hash_has_expired_field(hash, 2));
+    assert_int_equal(hash_next_deadline(hash), 2);
+    free_hash(hash);
 }
 
 static void limits_beyond_the_packed_form_are_safe(void **state) {
@@ -186,6 +213,7 @@ static void one_long_value_does_not_cost_a_dict(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_writes_match_the_model),
+        cmocka_unit_test(a_removed_field_does_not_count_as_expired),
         cmocka_unit_test(limits_beyond_the_packed_form_are_safe),
         cmocka_unit_test(one_long_value_does_not_cost_a_dict),
     };

@@ -75,7 +75,7 @@ static void ignore_expiry(void *context, struct str name) {
 
 struct hash *expire_all(struct open_hash *h) {
     int64_t now_ms = h->key.call->expiry_ms;
-    if (LIKELY(!has_expired(h->key.call, hash_next_deadline(h->hash)))) return NULL;
+    if (LIKELY(!hash_has_expired_field(h->hash, now_ms))) return NULL;
     if (!call_may_expire(h->key.call, h->key.name)) {
         h->hash = hash_copy(h->hash);
         hash_expire(&h->hash, now_ms, SIZE_MAX, ignore_expiry, NULL);

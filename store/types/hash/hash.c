@@ -378,6 +378,11 @@ int64_t hash_next_deadline(const struct hash *hash) {
     return takes_deadlines(hash) && p->count ? next_field(p, &at).deadline_ms : DEADLINE_NONE;
 }
 
+bool hash_has_expired_field(struct hash *hash, int64_t now_ms) {
+    if (is_large(hash)) return large_hash_has_expired_field(as_large(hash), now_ms);
+    return hash_next_deadline(hash) < now_ms;
+}
+
 size_t hash_expire(struct hash **hash, int64_t now_ms, size_t effort,
                    void (*removing)(void *context, struct str name), void *context) {
     if (hash_next_deadline(*hash) >= now_ms) return 0;

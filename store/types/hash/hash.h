@@ -68,6 +68,8 @@ void hash_expect_deadlines(struct hash **hash);
 
 /* No deadline is earlier. DEADLINE_NONE if there is none. */
 int64_t hash_next_deadline(const struct hash *hash);
+/* The exact answer. It removes nothing, but raises hash_next_deadline() past deadlines that are gone. */
+bool hash_has_expired_field(struct hash *hash, int64_t now_ms);
 /* Removes fields whose deadlines have passed, first showing each name to `removing`. It stops after
  * looking at about `effort` fields. Returns how many it removed. */
 size_t hash_expire(struct hash **hash, int64_t now_ms, size_t effort,

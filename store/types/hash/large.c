@@ -42,6 +42,21 @@ bool large_hash_update_deadline(struct large_hash *large, uint32_t ref, int64_t 
     return true;
 }
 
+bool large_hash_has_expired_field(struct large_hash *large, int64_t now_ms) {
+    while (due_index_earliest(&large->due) < now_ms) {
+        uint32_t first = due_index_take(&large->due);
+        int64_t earliest_ms = DEADLINE_NONE;
+        for (uint32_t ref = first; ref - first < DUE_RUN; ref++) {
+            if (!pool_at_if_live(&large->dict.pool, ref)) continue;
+            int64_t deadline_ms = large_hash_decode(dict_at(&large->dict, ref)).deadline_ms;
+            earliest_ms = MIN(earliest_ms, deadline_ms);
+        }
+        due_index_note(&large->due, first, earliest_ms);
+        if (earliest_ms < now_ms) return true;
+    }
+    return false;
+}
+
 size_t large_hash_expire(struct large_hash *large, int64_t now_ms, size_t effort,
                          void (*removing)(void *context, struct str name), void *context) {
     struct dict *dict = &large->dict;

@@ -16,6 +16,7 @@ bool large_hash_set(struct large_hash *large, struct str name, uint64_t name_has
                     int64_t deadline_ms);
 /* False, with nothing changed, if the record has no room for a deadline. */
 bool large_hash_update_deadline(struct large_hash *large, uint32_t ref, int64_t deadline_ms);
+bool large_hash_has_expired_field(struct large_hash *large, int64_t now_ms);
 size_t large_hash_expire(struct large_hash *large, int64_t now_ms, size_t effort,
                          void (*removing)(void *context, struct str name), void *context);
 
