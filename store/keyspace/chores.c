@@ -44,12 +44,13 @@ void chores_dispose(struct shard *shard, bool (*free_some)(void *item), void *it
 void chores_free_garbage(struct shard *shard) {
     /* Taken out first: freeing a database may add its large values to the list. */
     struct garbage garbage = shard->garbage.items[--shard->garbage.count];
-    counter_add(&shard->garbage_count, -1);
     size_t left = shard->garbage.count;
     chores_dispose(shard, garbage.free_some, garbage.item);
     bool is_back =
         shard->garbage.count > left && shard->garbage.items[shard->garbage.count - 1].item == garbage.item;
     stats_add(shard->stats, STAT_FREED_IN_SLICES, !is_back);
+    /* Last, since other shards would evict keys if it fell to zero while memory is still coming back. */
+    counter_add(&shard->garbage_count, -1);
 }
 
 static void expire_entry(struct call *c, struct db *db, uint32_t ref, uint64_t hash) {

@@ -15,7 +15,9 @@
 enum { OFFER_LIFE_MS = 100 };
 
 static int64_t offer_of(const struct shard *shard) {
-    return counter_get(&shard->garbage_count) ? OFFER_GARBAGE : counter_get(&ledger_of(shard)->offer);
+    /* In this order, or the offer that follows a large victim could be seen without its garbage. */
+    int64_t offer = counter_get(&ledger_of(shard)->offer);
+    return counter_get(&shard->garbage_count) ? OFFER_GARBAGE : offer;
 }
 
 static void publish(struct shard *shard, int64_t offer, int64_t now_ms) {

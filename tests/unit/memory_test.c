@@ -3,6 +3,8 @@
 #include "core/memory/blob.h"
 #include "core/memory/holes.h"
 #include "core/memory/pool.h"
+#include "store/exec/stats.h"
+#include "store/keyspace/chores.h"
 #include "tests/unit/seeded.h"
 
 static void a_blob_is_data_only_while_it_is_kept(void **state) {
@@ -125,6 +127,30 @@ static void moving_blocks_gives_sparse_pages_back(void **state) {
     }
 }
 
+struct slow_garbage {
+    struct shard shard;
+    int slices;
+};
+
+static bool free_in_three_slices(void *item) {
+    struct slow_garbage *garbage = item;
+    if (garbage->slices) assert_int_equal(counter_get(&garbage->shard.garbage_count), 1);
+    return ++garbage->slices == 3;
+}
+
+/* Eviction and INFO read the count from other threads, at any moment. */
+static void garbage_is_counted_while_it_is_being_freed(void **state) {
+    (void)state;
+    static struct stats stats;
+    struct slow_garbage garbage = {{.stats = &stats}};
+    chores_dispose(&garbage.shard, free_in_three_slices, &garbage);
+    while (garbage.shard.garbage.count) chores_free_garbage(&garbage.shard);
+    assert_int_equal(garbage.slices, 3);
+    assert_int_equal(counter_get(&garbage.shard.garbage_count), 0);
+    assert_int_equal(counter_get(&stats.totals[STAT_FREED_IN_SLICES]), 1);
+    VEC_FREE(&garbage.shard.garbage);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_blob_is_data_only_while_it_is_kept),
@@ -132,6 +158,7 @@ int main(void) {
         cmocka_unit_test(a_new_mark_counts_what_idle_threads_hold_back),
         cmocka_unit_test(evacuation_reclaims_spare_slots_and_keeps_records),
         cmocka_unit_test(moving_blocks_gives_sparse_pages_back),
+        cmocka_unit_test(garbage_is_counted_while_it_is_being_freed),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);
 }
