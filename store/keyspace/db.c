@@ -144,11 +144,24 @@ bool db_find_kind(const struct key *key, enum value_kind kind, struct entry **en
     return false;
 }
 
-void db_prefetch(const struct key *keys, size_t count) {
+static ALWAYS_INLINE void prefetch_entries(const struct key *keys, size_t count, uint32_t *likely_refs) {
     for (size_t i = 0; i < count; i++) table_prefetch(&keys[i].db->keys.table, keys[i].hash);
     for (size_t i = 0; i < count; i++) {
         uint32_t ref = table_likely_ref(&keys[i].db->keys.table, keys[i].hash);
         if (ref != REF_NONE) pool_prefetch(&keys[i].db->keys.pool, ref);
+        if (likely_refs) likely_refs[i] = ref;
+    }
+}
+
+void db_prefetch(const struct key *keys, size_t count) { prefetch_entries(keys, count, NULL); }
+
+void db_find_many(const struct key *keys, size_t count, struct entry **entries) {
+    uint32_t likely_refs[DB_FIND_MANY_MAX];
+    ASSERT(count <= DB_FIND_MANY_MAX);
+    prefetch_entries(keys, count, likely_refs);
+    for (size_t i = 0; i < count; i++) {
+        keys[i].call->likely_ref = likely_refs[i];
+        entries[i] = db_find(&keys[i]);
     }
 }
 

@@ -39,6 +39,9 @@ void db_count_read(const struct key *key, const struct entry *entry);
 bool db_find_kind(const struct key *key, enum value_kind kind, struct entry **entry);
 /* Before many look-ups: loads these keys' entries with the cache misses overlapping. */
 void db_prefetch(const struct key *keys, size_t count);
+/* The same and then db_find() of each, for up to DB_FIND_MANY_MAX keys. */
+enum { DB_FIND_MANY_MAX = 32 };
+void db_find_many(const struct key *keys, size_t count, struct entry **entries);
 
 /* Both replace whatever was there. The deadline may be DEADLINE_NONE or DEADLINE_KEEP. */
 struct entry *db_set_string(const struct key *key, struct str text, int64_t deadline_ms);

@@ -11,21 +11,22 @@
 enum { KEY_TEXT_LEN = 7, KEY_CONTINUES = KEY_TEXT_LEN + 2, RADIX_DEPTH_MAX = 16 * KEY_TEXT_LEN };
 
 struct text_order {
-    bool by_element, descending;
+    const struct str *elements, *texts;
     struct keyed *spare;
+    bool descending;
 };
 
-static struct str text_of(const struct keyed *keyed, const struct text_order *order) {
-    const struct row *row = keyed->item;
-    return order->by_element ? row->element : row->weight;
+static inline struct str text_of(const struct keyed *keyed, const struct text_order *order) {
+    return order->texts[(const struct str *)keyed->item - order->elements];
 }
 
 static uint64_t key_of_text(struct str text, size_t depth) {
     if (!text.ptr) return 0;
     size_t left = text.len - depth;
-    uint64_t key = MIN(left + 1, (size_t)KEY_CONTINUES);
-    for (size_t i = 0; i < MIN(left, (size_t)KEY_TEXT_LEN); i++)
-        key |= (uint64_t)(uint8_t)text.ptr[depth + i] << (56 - 8 * i);
+    if (left > KEY_TEXT_LEN)
+        return (key_of_head((struct str){text.ptr + depth, 8}) & ~0xffULL) | KEY_CONTINUES;
+    uint64_t key = left + 1;
+    for (size_t i = 0; i < left; i++) key |= (uint64_t)(uint8_t)text.ptr[depth + i] << (56 - 8 * i);
     return key;
 }
 
@@ -62,20 +63,19 @@ static void sort_texts(struct keyed *rows, size_t count, size_t wanted, size_t d
 }
 
 void order_by_bytes(struct ordering ordering) {
-    struct text_order order = {.descending = ordering.descending, .spare = ordering.rows + ordering.count};
+    struct text_order order = {ordering.elements, ordering.weights, ordering.spare, ordering.descending};
     sort_texts(ordering.rows, ordering.count, ordering.wanted, 0, &order);
 }
 
 bool order_by_number(struct ordering ordering) {
     struct keyed *rows = ordering.rows;
     for (size_t i = 0; i < ordering.count; i++) {
-        const struct row *row = rows[i].item;
+        struct str text = ordering.weights[i];
         double weight = 0;
-        if (row->weight.ptr && !parse_double(row->weight, &weight)) return false;
+        if (text.ptr && !parse_double(text, &weight)) return false;
         rows[i].key = ordering.descending ? ~key_of_double(weight) : key_of_double(weight);
     }
-    struct text_order ties = {
-        .by_element = true, .descending = ordering.descending, .spare = rows + ordering.count};
+    struct text_order ties = {ordering.elements, ordering.elements, ordering.spare, ordering.descending};
     radix_sort(rows, ordering.count, ordering.wanted, ties.spare);
     for (size_t start = 0, end; start < MIN(ordering.wanted, ordering.count); start = end) {
         end = end_of_run(rows, start, ordering.count);

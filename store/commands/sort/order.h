@@ -5,13 +5,12 @@
 #include "core/base/str.h"
 #include "core/memory/arena.h"
 
-struct row {
-    struct str element;
-    struct str weight; /* What it is sorted by. Its ptr is NULL if a pattern found nothing. */
-};
-
 struct ordering {
-    struct keyed *rows; /* Each item is a struct row. As many spare ones follow them. */
+    struct keyed *rows, *spare; /* Each item is one of the elements, at first in their order. */
+    struct str *elements;
+    /* What each element is sorted by, which may be the same array. A ptr is NULL if a pattern found nothing.
+     */
+    struct str *weights;
     size_t count, wanted;
     bool descending;
 };

@@ -28,11 +28,10 @@ static struct str field_of(struct call *c, const struct hash *hash, struct str f
     return value;
 }
 
-static struct str value_at(const struct key *key, const struct pattern *pattern) {
-    const struct entry *entry = db_find(key);
+static struct str value_in(struct call *c, const struct entry *entry, const struct pattern *pattern) {
     if (!entry || entry->kind != (pattern->kind == PATTERN_FIELD ? KIND_HASH : KIND_STRING))
         return (struct str){0};
-    return pattern->kind == PATTERN_FIELD ? field_of(key->call, entry_value(entry), pattern->field)
+    return pattern->kind == PATTERN_FIELD ? field_of(c, entry_value(entry), pattern->field)
                                           : entry_string(entry);
 }
 
@@ -54,8 +53,9 @@ static void look_up_in(char *space, struct call *c, const struct pattern *patter
         space = put(put(put(space, pattern->before), texts[i]), pattern->after);
     }
     for (size_t i = 0; i < count; i++) keys[i] = call_key_named(c, c->db_index, keys[i].name);
-    db_prefetch(keys, count);
-    for (size_t i = 0; i < count; i++) texts[i] = value_at(&keys[i], pattern);
+    struct entry *entries[PATTERN_BATCH];
+    db_find_many(keys, count, entries);
+    for (size_t i = 0; i < count; i++) texts[i] = value_in(c, entries[i], pattern);
 }
 
 void pattern_look_up(struct call *c, const struct pattern *pattern, struct str *texts, size_t count) {

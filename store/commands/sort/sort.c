@@ -138,64 +138,81 @@ static size_t count_of(const struct entry *source) {
                                       : zset_count(value);
 }
 
-/* Each of these three fills `count` rows, after skipping some elements. */
-static void read_list(struct call *c, const struct list *list, bool reverse, size_t skipped, struct row *rows,
-                      size_t count) {
+/* Each of these three reads `count` elements, after skipping some. */
+static void read_list(struct call *c, const struct list *list, bool reverse, size_t skipped,
+                      struct str *elements, size_t count) {
     struct list_cursor cursor =
         reverse ? list_after(list, list_len(list) - 1 - skipped) : list_before(list, skipped);
     for (size_t i = 0; i < count; i++) {
         struct packed_item item = list_step(&cursor, reverse ? LIST_TAIL : LIST_HEAD);
-        rows[i].element = packed_str_in(item.ptr ? NULL : call_scratch(c, INT64_TEXT_MAX), item);
+        elements[i] = packed_str_in(item.ptr ? NULL : call_scratch(c, INT64_TEXT_MAX), item);
     }
 }
 
-static void read_zset(struct call *c, const struct zset *zset, bool reverse, size_t skipped, struct row *rows,
-                      size_t count) {
+static void read_zset(struct call *c, const struct zset *zset, bool reverse, size_t skipped,
+                      struct str *elements, size_t count) {
     struct zset_walk walk;
     zset_walk_start(&walk, zset, zset_span_limit(zset_span_of_all(zset), skipped, count, reverse), reverse);
     for (size_t i = 0; i < count; i++)
-        rows[i].element = zset_walk_keep(&walk, zset_walk_next(&walk)->member, call_arena(c));
+        elements[i] = zset_walk_keep(&walk, zset_walk_next(&walk)->member, call_arena(c));
 }
 
-static void read_set(struct call *c, const struct set *set, size_t skipped, struct row *rows, size_t count) {
+static void read_set(struct call *c, const struct set *set, size_t skipped, struct str *elements,
+                     size_t count) {
     struct set_iter iter;
     struct str member;
     set_iter_start(&iter, set);
     for (size_t i = 0; i < skipped + count && set_iter_next(&iter, &member); i++)
         if (i >= skipped)
-            rows[i - skipped].element =
+            elements[i - skipped] =
                 (struct str){memcpy(call_scratch(c, member.len), member.ptr, member.len), member.len};
 }
 
 static struct ordering read_rows(struct call *c, const struct entry *source, bool reverse, size_t skipped,
                                  size_t count) {
-    struct row *rows = call_scratch(c, count * sizeof *rows);
-    if (count && source->kind == KIND_LIST) read_list(c, entry_value(source), reverse, skipped, rows, count);
-    if (count && source->kind == KIND_ZSET) read_zset(c, entry_value(source), reverse, skipped, rows, count);
-    if (count && source->kind == KIND_SET) read_set(c, entry_value(source), skipped, rows, count);
-    struct ordering ordering = {.rows = call_scratch(c, 2 * count * sizeof(struct keyed)), .count = count};
-    for (size_t i = 0; i < count; i++) ordering.rows[i].item = &rows[i];
+    struct str *elements = call_scratch(c, count * sizeof *elements);
+    if (count && source->kind == KIND_LIST)
+        read_list(c, entry_value(source), reverse, skipped, elements, count);
+    if (count && source->kind == KIND_ZSET)
+        read_zset(c, entry_value(source), reverse, skipped, elements, count);
+    if (count && source->kind == KIND_SET) read_set(c, entry_value(source), skipped, elements, count);
+    struct ordering ordering = {.rows = call_scratch(c, count * sizeof(struct keyed)),
+                                .elements = elements,
+                                .weights = elements,
+                                .count = count};
+    for (size_t i = 0; i < count; i++) ordering.rows[i].item = &elements[i];
     return ordering;
 }
 
 static void look_up_rows(struct call *c, const struct pattern *pattern, const struct keyed *rows,
                          size_t count, struct str *texts) {
-    for (size_t i = 0; i < count; i++) texts[i] = ((const struct row *)rows[i].item)->element;
+    for (size_t i = 0; i < count; i++) texts[i] = *(const struct str *)rows[i].item;
     pattern_look_up(c, pattern, texts, count);
 }
 
-static bool put_in_order(struct call *c, const struct sort_options *ask, struct ordering ordering) {
-    /* What is stored must not depend on the locale. */
-    bool collates = ask->alpha && !ask->store_at;
-    for (size_t first = 0; first < ordering.count; first += PATTERN_BATCH) {
-        struct str weights[PATTERN_BATCH];
-        size_t count = MIN(ordering.count - first, (size_t)PATTERN_BATCH);
-        look_up_rows(c, &ask->by, ordering.rows + first, count, weights);
-        for (size_t i = 0; i < count; i++) {
-            struct row *row = (struct row *)ordering.rows[first + i].item;
-            row->weight = collates && weights[i].ptr ? collation_key(weights[i], call_arena(c)) : weights[i];
-        }
+/* Most sorts go by the elements as they are, so the weights get their own array only when one differs. */
+static struct str *own_weights(struct call *c, struct ordering *ordering) {
+    size_t bytes = ordering->count * sizeof *ordering->weights;
+    if (ordering->weights == ordering->elements)
+        ordering->weights = memcpy(call_scratch(c, bytes), ordering->elements, bytes);
+    return ordering->weights;
+}
+
+static void collate_weights(struct call *c, struct ordering *ordering) {
+    for (size_t i = 0; i < ordering->count; i++) {
+        struct str weight = ordering->weights[i];
+        struct str key = weight.ptr ? collation_key(weight, call_arena(c)) : weight;
+        if (key.ptr != weight.ptr || key.len != weight.len) own_weights(c, ordering)[i] = key;
     }
+}
+
+static bool put_in_order(struct call *c, const struct sort_options *ask, struct ordering ordering) {
+    for (size_t first = 0; pattern_reads_keys(ask->by) && first < ordering.count; first += PATTERN_BATCH)
+        pattern_look_up(c, &ask->by, own_weights(c, &ordering) + first,
+                        MIN(ordering.count - first, (size_t)PATTERN_BATCH));
+    /* What is stored must not depend on the locale. */
+    if (ask->alpha && !ask->store_at) collate_weights(c, &ordering);
+    ordering.spare = call_scratch(c, ordering.count * sizeof *ordering.spare);
     if (!ask->alpha) return order_by_number(ordering);
     order_by_bytes(ordering);
     return true;
