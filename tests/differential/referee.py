@@ -127,6 +127,8 @@ class Referee:
         self.saw_error = False
         if not step or not step.commands or hook("judge", first := self.catalogue.of(step.commands[0])):
             return
+        if any(argv[0].upper() in (b"SORT", b"SORT_RO") for argv in step.commands):
+            heard = [[sorted(events), keys] for events, keys in heard]  # It finds a set's weights in hash order.
         if any(argv[0].upper() == b"BITFIELD" for argv in step.commands):
             heard = [events for events, _ in heard]  # Redis can grow the string, yet invalidate nothing.
         if heard and heard[0] != heard[1]:

@@ -72,7 +72,8 @@ def counts_every_live_key(argv, reply, redis):
 def one_name_for_strings_and_for_lists(argv, reply):
     """Redis's name for a string also tells of its past: "2" is "embstr" if INCRBYFLOAT wrote it, and a
     value stays "raw" under a shorter key. Gyre names what is there now, which a transcript checks.
-    So it is with a short list that RESTORE built from an old payload."""
-    if reply == b"quicklist":
+    So it is with a short list that RESTORE built from an old payload, and with a sorted set that SORT
+    may have unpacked."""
+    if reply == b"quicklist" or (reply == b"skiplist" and not argv[2].startswith(b"sorted-set:")):
         return b"listpack"
     return b"string" if reply in (b"int", b"embstr", b"raw") else reply
