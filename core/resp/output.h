@@ -20,7 +20,7 @@ struct output {
     size_t len, capacity;
     size_t reply_start;
     bool bounded, overflowed;
-    VEC(struct splice) splices;
+    BUFFER_VEC(struct splice) splices;
     size_t spliced_len;
 };
 

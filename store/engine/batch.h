@@ -109,24 +109,24 @@ struct stop {
 struct lane {
     _Alignas(CACHE_LINE) struct part part;
     struct batch *batch;
-    VEC(struct op) ops;
-    VEC(struct stop) stops;
+    BUFFER_VEC(struct op) ops;
+    BUFFER_VEC(struct stop) stops;
     bool in_use;
     const struct joint *latest_joint;
 
     size_t next_op, next_stop;
     int64_t busy_ns;
-    VEC(struct result) results;
+    BUFFER_VEC(struct result) results;
     struct output replies;
     struct output journal;
-    VEC(struct journal_record) records;
+    BUFFER_VEC(struct journal_record) records;
     bool has_passing_records;
-    VEC(struct wait_queue *) written_queues;
-    VEC(struct wait_notice *) notices;
-    VEC(struct push) pushes;
+    BUFFER_VEC(struct wait_queue *) written_queues;
+    BUFFER_VEC(struct wait_notice *) notices;
+    BUFFER_VEC(struct push) pushes;
     struct output push_text;
-    VEC(struct timed_piece) pieces;
-    VEC(struct slow_note) slow_notes;
+    BUFFER_VEC(struct timed_piece) pieces;
+    BUFFER_VEC(struct slow_note) slow_notes;
 
     size_t next_result, next_byte, next_splice, next_record, next_push;
 };
@@ -141,10 +141,10 @@ struct share {
 struct batch {
     struct desk *desk;
     struct arena arena;
-    VEC(struct step) steps;
-    VEC(struct share) shares;
-    VEC(struct lane *) routes; /* The lane of each result, in order. */
-    VEC(struct part *) parts;
+    BUFFER_VEC(struct step) steps;
+    BUFFER_VEC(struct share) shares;
+    BUFFER_VEC(struct lane *) routes; /* The lane of each result, in order. */
+    BUFFER_VEC(struct part *) parts;
     struct filter_entries filtered;
     struct bundle *bundles;
     struct lane **lanes; /* By shard, made on first use. */

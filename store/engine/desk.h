@@ -10,8 +10,8 @@ struct desk {
     int in_flight;
     struct batch *spares;
     struct link set_aside, stamped;
-    VEC(struct op) listed_keys;   /* The planner's. */
-    size_t recent_ops, recent_ns; /* Of its latest batches, each counting half as much as the next. */
+    BUFFER_VEC(struct op) listed_keys; /* The planner's. */
+    size_t recent_ops, recent_ns;      /* Of its latest batches, each counting half as much as the next. */
 
     struct link sleepers, held, parcels;
     struct counter sleeper_count;

@@ -41,7 +41,7 @@ struct hold {
 struct transaction {
     bool open, refused;
     unsigned any_flags, all_flags; /* Of the queued commands. */
-    VEC(struct step) queue;
+    BUFFER_VEC(struct step) queue;
     size_t copied_count; /* The later steps still point into the caller's input. */
     struct arena *copies;
     size_t bytes;

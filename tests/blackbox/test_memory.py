@@ -183,6 +183,18 @@ def test_unread_replies_evict_nothing(server, client):
     assert figure(client, "evicted_keys") == 0
 
 
+def test_long_requests_evict_nothing(server, client):
+    keys = names("k", 2000)
+    fill(client, keys)
+    allow(client, MB // 2, "allkeys-lru")
+    queuer = server.connect()
+    queuer.pipeline([("MULTI",), *[("STRLEN", keys[0])] * 30_000])
+    assert client("EXISTS", *keys * 20) == len(keys) * 20
+    fill(client, keys)
+    assert len(queuer("EXEC")) == 30_000
+    assert figure(client, "evicted_keys") == 0
+
+
 def test_compaction_keeps_values_and_deadlines(server, client):
     server.set_clock(NOW_MS)
     keys = names("k", 60_000)
@@ -225,8 +237,7 @@ def test_memory_usage_is_what_deleting_frees(client, command, size):
     before = data_bytes(client)
     client("DEL", "k")
     eventually(lambda: figure(client, "lazyfree_pending_objects") == 0 and before - data_bytes(client) > whole * 0.85)
-    # A pause frees the scratch space of batches as well.
-    assert whole == pytest.approx(before - data_bytes(client), rel=0.15, abs=MB // 4)
+    assert whole == pytest.approx(before - data_bytes(client), rel=0.15)
     assert sampled == pytest.approx(whole, rel=0.15)
 
 
