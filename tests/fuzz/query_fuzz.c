@@ -1,5 +1,6 @@
-/* Any query is either refused with its position, or can be matched, ranked and highlighted. The first byte
- * chooses the dialect and the options. The query is indexed as a document too, which tries the tokeniser. */
+/* Any query is either refused with its position or the word at fault, or can be matched, ranked and
+ * highlighted. The first byte chooses the dialect and the options. The query is indexed as a document too,
+ * which tries the tokeniser. */
 #include "store/keyspace/shard.h"
 #include "store/search/query/highlight.h"
 #include "store/search/query/rank.h"
@@ -66,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (query_parse(&query, text, &options, &arena, &why))
         search(&query, portion, text, &arena);
     else
-        ASSERT(strstr(why.ptr, " at offset "));
+        ASSERT(strstr(why.ptr, " at offset ") || strstr(why.ptr, "` is repeated too often"));
     buf_free(&why);
     arena_free(&arena);
     sb_stemmer_delete(portion.stemmer);
