@@ -29,6 +29,7 @@ enum {
     PROGRAM_BYTES = 16 << 20,
     THREAD_BYTES = 2 << 20,
     OVERDRAFT_SHARE = 32, /* Of the limit. Beyond it, writes wait. */
+    CEILING_SHARE = 8,    /* Beyond it, a write that is running already does not leave eviction to others. */
     OVERDRAFT_BYTES_MIN = 256 << 10,
     WASTE_SHARE = 32,
     WASTE_BYTES_MIN = 1 << 20,
@@ -66,12 +67,12 @@ bool budget_could_hold(const struct call *c, uint64_t bytes) {
     return bytes + (budget_limit() && evict_is_possible() ? 0 : mem_data_estimate()) <= limit;
 }
 
-static bool is_past_overdraft(void) {
-    size_t overdraft = MAX(budget_limit() / OVERDRAFT_SHARE, (size_t)OVERDRAFT_BYTES_MIN);
-    return mem_is_tight() && mem_data_estimate() > budget_limit() + overdraft;
+static bool is_past_limit_by(size_t share) {
+    size_t excess = MAX(budget_limit() / share, (size_t)OVERDRAFT_BYTES_MIN);
+    return mem_is_tight() && mem_data_estimate() > budget_limit() + excess;
 }
 
-static bool is_overdrawn(void) { return is_past_overdraft() && may_evict(); }
+static bool is_overdrawn(void) { return is_past_limit_by(OVERDRAFT_SHARE) && may_evict(); }
 
 /* Threads may put it in force and lift it in the wrong order, so it looks for itself. */
 ADMISSION_RULE(RULE_MEMORY) {
@@ -147,19 +148,28 @@ static bool may_grow(const struct step *step) {
  * memory. Admission refuses in order, and this is only for what one batch can do beyond that. If any
  * key may be evicted, so may what the batch has added, though its shard may not have said so yet. */
 bool budget_is_spent(void) {
-    return (policy.ranking == RANK_NOTHING || policy.only_volatile) && is_past_overdraft() &&
+    return (policy.ranking == RANK_NOTHING || policy.only_volatile) && is_past_limit_by(OVERDRAFT_SHARE) &&
            budget_refuses();
+}
+
+static void evict_before_write(struct call *c) {
+    if (c->gave_up_evicting && !is_past_limit_by(CEILING_SHARE)) return;
+    int64_t end_us = clock_monotonic_us() + WRITE_SLICE_US;
+    c->gave_up_evicting = !evict_in_hand(c, end_us);
+    /* The shard with better victims may not run until this batch has ended. */
+    while (c->gave_up_evicting && is_past_limit_by(CEILING_SHARE) && evict_regardless(c) &&
+           clock_monotonic_us() < end_us)
+        continue;
+    compact_keep_pace(c->shard, end_us);
+    repack_if_wasteful();
+    repack_work(c, end_us);
 }
 
 bool budget_make_room(struct call *c) {
     if (!may_grow(c->step) || c->caller->replays) return true;
-    if (policy.ranking != RANK_NOTHING) refresh_offers_in_hand(c);
-    if (policy.ranking != RANK_NOTHING && !c->gave_up_evicting && !is_suspended()) {
-        int64_t end_us = clock_monotonic_us() + WRITE_SLICE_US;
-        c->gave_up_evicting = !evict_in_hand(c, end_us);
-        compact_keep_pace(c->shard, end_us);
-        repack_if_wasteful();
-        repack_work(c, end_us);
+    if (policy.ranking != RANK_NOTHING) {
+        refresh_offers_in_hand(c);
+        if (!is_suspended()) evict_before_write(c);
     }
     if (c->command->flags & CMD_DENYOOM) return !budget_is_spent();
     /* A script asks the rules itself, and cannot wait for the review after its batch. */

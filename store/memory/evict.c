@@ -96,6 +96,12 @@ bool evict_some(struct call *c, int64_t end_us) {
     return true;
 }
 
+bool evict_regardless(struct call *c) {
+    if (!c->shard->garbage.count) return evict_round(c, OFFER_NOTHING);
+    chores_free_garbage(c->shard);
+    return true;
+}
+
 static void offer_anew(struct shard *shard, int64_t now_ms) {
     publish(shard, candidates_in(shard) ? OFFER_UNKNOWN : OFFER_NOTHING, now_ms);
 }

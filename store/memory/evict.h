@@ -7,6 +7,8 @@
 /* Evicts from c->shard while memory is tight, until the monotonic time end_us at most. False if it stopped
  * because the shard has nothing to give, or another has better. */
 bool evict_some(struct call *c, int64_t end_us);
+/* One round of c->shard's own best victims, whatever the others offer. False if it has none. */
+bool evict_regardless(struct call *c);
 /* With the shard in hand, after its keys may have changed. */
 void evict_refresh_offer(struct shard *shard, int64_t now_ms);
 /* In an alone step, after a change of policy. */

@@ -106,6 +106,16 @@ def test_a_pipeline_of_scripts_or_transactions_evicts(launch, write):
     assert "OOM" not in str(client.pipeline(command for key in keys("k", 300) for command in write(key)))
 
 
+@pytest.mark.parametrize("wrap", [lambda command: [command], transaction], ids=["plain", "transaction"])
+def test_a_pipeline_never_runs_far_ahead_of_eviction(launch, wrap):
+    client = launch("--maxmemory", "20mb", "--maxmemory-policy", "allkeys-lru").connect()
+    client.pipeline([["PING"]] * 5000)
+    for prefix in "abc":
+        names = keys(prefix, 300)
+        writes = [command for key in names for command in wrap(["SETRANGE", key, 200_000, "x"])]
+        assert client.pipeline([*writes, ["DBSIZE"]])[-1] * 200_000 < 28 << 20
+
+
 @pytest.mark.parametrize("setting, error", [("maxmemory", "OOM"), ("min-replicas-to-write", "NOREPLICAS")])
 def test_a_transaction_is_refused_whole_for_a_script_that_says_it_writes(server, client, setting, error):
     source = "#!lua\nreturn 1"
