@@ -2,7 +2,7 @@
 from dataclasses import replace
 
 from harness import (AtMost, Case, Floor, Load, Memory, Memtier, OneShard, Peer, Shape, Speed, Stall, fill,
-                     repeated)
+                     machine, repeated)
 
 KEYS = 3_000_000
 VALUE_SIZE = 32
@@ -18,6 +18,8 @@ MSET = Load("MSET " + repeated(f"{KEY} {VALUE}", 20), pipeline=16)
 MULTI = Load(f"MULTI ; {GET} ; {SET} ; {GET} ; {SET} ; EXEC", pipeline=16)
 MEMTIER = (f"--clients 50 --pipeline 64 --ratio 1:10 --data-size {VALUE_SIZE} --key-prefix key: "
            f"--key-minimum 1000000 --key-maximum {1_000_000 + KEYS - 1}")
+# With a list of CPUs, the thread on the load's own CPU is given connections too.
+SPREAD = ("--server-cpulist", ",".join(map(str, machine.server_cpus(2))))
 
 
 def on_two_shards(cases: list[Speed]) -> list[Speed]:
@@ -71,8 +73,10 @@ CASES: list[Case] = [
     *UNFAVOURABLE,
     *SEVERAL_KEYS,
     Memtier("memtier_benchmark, pipeline 64", MEMTIER, data=STRINGS, target=Peer(3), in_quick=False),
-    Speed("GET, pipeline 64, 2 shards", Load(GET), data=STRINGS, shards=2, target=OneShard(0.85)),
-    Speed("SET, pipeline 64, 2 shards", Load(SET), data=STRINGS, shards=2, target=OneShard(0.85)),
+    *(Speed(f"{request.split()[0]}, pipeline 64, 2 shards{note}", Load(request), data=STRINGS, shards=2,
+            gyre_flags=flags, target=OneShard(0.85))
+      for note, flags in [(" that both have clients", SPREAD), ("", ())] for request in (GET, SET)),
+    Speed("GET, no pipeline, 2 shards", Load(GET, pipeline=1), data=STRINGS, shards=2, target=Peer(1)),
     *on_two_shards(UNFAVOURABLE + SEVERAL_KEYS),
     *LARGE,
     *on_two_shards(LARGE),

@@ -83,6 +83,11 @@ struct placement topology_place(int thread, int thread_count) {
     return (struct placement){cpu, cpus_node(cpu)};
 }
 
+bool topology_fills_host(int thread_count) {
+    return thread_count > 1 && thread_count == sysconf(_SC_NPROCESSORS_ONLN) &&
+           !setting_server_cpulist.text.len && topology_usable_cpus() == thread_count;
+}
+
 void topology_settle(struct placement placement) {
     cpu_set_t cpus = topology_allowed_cpus(); /* The thread was started on the background's. */
     if (placement.cpu >= 0) {

@@ -23,6 +23,8 @@ cpu_set_t topology_kernel_worker_cpus(void);
 int topology_usable_cpus(void);
 /* From the main thread only. */
 struct placement topology_place(int thread, int thread_count);
+/* Whether so many threads, placed with no list, take one each of the host's several CPUs. */
+bool topology_fills_host(int thread_count);
 /* Pins the calling thread and has its memory come from its own node. */
 void topology_settle(struct placement placement);
 /* The host's memory, or the cgroup's limit if that is lower. */

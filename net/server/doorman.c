@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -42,6 +43,7 @@ SETTING(tcp_keepalive, .name = "tcp-keepalive", .type = SETTING_INT, .min = 0, .
         .doc = "Probe a silent client after this many seconds. 0 means never.");
 
 static int spare_fd = -1;
+static bool leaves_no_cpu;
 static struct counter received, rejected;
 
 /* Raises the limit as far as is needed and allowed. Returns how many clients fit. */
@@ -67,6 +69,7 @@ static bool apply_maxclients(struct buf *why) {
 }
 
 void doorman_init(void) {
+    leaves_no_cpu = topology_fills_host(workers_wanted());
     spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int64_t fitting = make_room();
     if (fitting >= setting_maxclients.number) return;
@@ -115,14 +118,25 @@ static int64_t client_count(void) {
     return count;
 }
 
+/* The CPU that a client on this host would have to share with a worker, or -1. The two would wait out each
+ * other's time slices (bench/run: no pipeline, 2 shards). Over loopback, packets come in on the CPU that sent
+ * them. */
+static int contested_cpu(int fd, const union address *peer) {
+    int cpu = -1;
+    if (leaves_no_cpu && address_is_local(peer))
+        getsockopt(fd, SOL_SOCKET, SO_INCOMING_CPU, &cpu, &(socklen_t){sizeof cpu});
+    return cpu;
+}
+
 /* Ties go round, so that short-lived connections are spread too. */
-static struct worker *least_loaded(void) {
+static struct worker *least_loaded(int shunned_cpu) {
     static int latest = -1;
-    int best = (latest + 1) % worker_count;
-    for (int i = 1; i < worker_count; i++) {
-        int other = (latest + 1 + i) % worker_count;
-        if (atomic_load(&workers[other].connection_count) < atomic_load(&workers[best].connection_count))
-            best = other;
+    int best = -1, least = INT_MAX;
+    for (int i = 1; i <= worker_count; i++) {
+        int other = (latest + i) % worker_count, load = atomic_load(&workers[other].connection_count);
+        if (load >= least || (shunned_cpu >= 0 && workers[other].placement.cpu == shunned_cpu)) continue;
+        best = other;
+        least = load;
     }
     return &workers[latest = best];
 }
@@ -136,7 +150,7 @@ static void admit(int fd, struct tls_session *tls) {
     } else {
         if (setting_tcp_keepalive.number && peer.any.sa_family != AF_UNIX) keep_alive(fd);
         counter_add(&received, 1);
-        connection_open(least_loaded(), fd, &peer, tls);
+        connection_open(least_loaded(contested_cpu(fd, &peer)), fd, &peer, tls);
     }
 }
 

@@ -227,11 +227,28 @@ def test_many_shards_fit_a_small_container():
 
 @pytest.mark.sharded
 @pytest.mark.gyre_only
-def test_connections_are_spread_evenly(server):
+def test_connections_are_spread_evenly(launch):
+    server = launch("--server-cpulist", ",".join(map(str, os.sched_getaffinity(0))))
     clients = [server.connect() for _ in range(40)]
     owners = [re.search(rb" io-thread=(\d+)", client("CLIENT", "INFO"))[1] for client in clients]
     shares = [owners.count(owner) for owner in set(owners)]
     assert len(shares) == 4 and max(shares) - min(shares) <= 2
+
+
+def test_a_client_on_this_host_is_served_from_the_other_cpus():
+    allowed = os.sched_getaffinity(0)
+    with Gyre(shards=0) as server:
+        cpus = [int(re.search(r",cpu=(-?\d+)", line)[1]) for line in server.control.info("shards").values()]
+        if not 1 < len(cpus) == os.cpu_count():
+            pytest.skip("the server does not have all of several CPUs")
+        for own in cpus[0], cpus[-1]:
+            os.sched_setaffinity(0, {own})
+            try:
+                clients = [server.connect() for _ in range(8)]
+                infos = [client("CLIENT", "INFO") for client in clients]
+            finally:
+                os.sched_setaffinity(0, allowed)
+            assert own not in {cpus[int(re.search(rb" io-thread=(\d+)", info)[1])] for info in infos}
 
 
 @pytest.mark.sharded
