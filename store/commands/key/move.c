@@ -1,9 +1,11 @@
 /* Giving a value another name or database. */
 #include "store/cluster/routes.h"
+#include "store/commands/bloom/open.h"
 #include "store/commands/key/lifetime.h"
 #include "store/exec/args.h"
 #include "store/exec/command.h"
 #include "store/exec/reply.h"
+#include "store/memory/budget.h"
 
 #define ERR_SAME_OBJECT "ERR source and destination objects are the same"
 
@@ -86,6 +88,10 @@ static void cmd_copy(struct call *c) {
     const struct entry *entry = db_find(&from);
     db_count_read(&from, entry);
     if (!entry || (!replace && db_find(&to))) return reply_int(c, 0);
+    /* One short command makes a filter of any size, and an empty one takes no real memory yet. */
+    if (entry->kind == KIND_BLOOM &&
+        !budget_could_hold(c, value_types[KIND_BLOOM].bytes(entry_value(entry), 0)))
+        return reply_error(c, ERR_FILTER_MEMORY);
     enum overwrite overwrite = key_vacate(&to, entry->kind);
     db_copy(&from, &to);
     effect_changed(&to, EVENT_GENERIC, "copy_to");
