@@ -94,7 +94,7 @@ CASES: list[Case] = [
     speed("SET, no pipeline, on the replica", Load(SMALL_SET, pipeline=1), True, 1),
     speed("SET, pipeline 64, everysec, on the replica", Load(SMALL_SET), True, flags=logging("everysec")),
     Custom("full sync of 5 million keys", full_sync, data=STRINGS, flags=PATIENT, peer_flags=AT_ONCE, unit="s",
-           rounds=1, spoils=False),
+           spoils=False),
     Custom("extra memory while sending a snapshot under heavy writes", extra_memory(fetch_snapshot), data=STRINGS,
            flags=PATIENT, peer_flags=AT_ONCE, unit="MB", rounds=1, spoils=False, target=Peer(10)),
     Stall("delay from sending a snapshot", Load(OVERWRITE, connections=4, pipeline=16), data=STRINGS, flags=PATIENT,
