@@ -141,7 +141,7 @@ static void a_long_drop_leaves_the_freeing_for_later(void **state) {
     assert_true(is_packed(list));
     assert_int_equal(packed_get((struct packed *)list, packed_begin()).number, 999990);
     assert_false(list_free_some(dropped));
-    assert_true(mem_used() - used_before > used * 3 / 4); /* A slice is a small part of 2,000 nodes. */
+    assert_true(mem_used() - used_before > used / 3); /* A slice is about half of the 2,000 nodes. */
     free_all(dropped);
     free_all(list);
 }

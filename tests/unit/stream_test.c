@@ -177,14 +177,14 @@ static void large_parts_are_freed_in_slices(void **state) {
     struct group *group = group_add(&stream->groups, STR("g"), STREAM_ID_MIN, 0);
     struct consumer *consumer = group_add_consumer(group, STR("c"), 1);
     for (uint64_t i = 1; i <= 200000; i++) group_assign(group, (struct stream_id){i, 0}, consumer, 1, 1);
-    assert_in_range(free_stream(stream_copy(stream)), 30, 100);
+    assert_in_range(free_stream(stream_copy(stream)), 20, 100);
 
     stream_destroy_group(stream, group);
     assert_in_range(tidy(stream, 1), 10, 100);
     struct trim trim = {.goal = TRIM_TO_LENGTH, .max_length = 150, .approximate = true};
     assert_int_equal(stream_trim(stream, &trim, &(struct stream_id){0}), 499800);
     assert_int_equal(log_node_count(&stream->log), 2);
-    assert_in_range(tidy(stream, 1), 10, 100);
+    assert_in_range(tidy(stream, 1), 3, 10);
     assert_in_range(mem_used() - used, 0, 10000);
     free_stream(stream);
     assert_int_equal(mem_used(), used);

@@ -10,8 +10,8 @@ SETTING(list_max_listpack_size, .name = "list-max-listpack-size", .alias = "list
 enum {
     NODE_COUNT_GOAL = 256, /* At most twice this keeps a seek, and the shift of tags at the front, short. */
     COUNTED_SMALL_SIZE_MAX = 8192,
-    NODES_FREED_AT_ONCE = 256,
-    NODES_PER_BLOB = 4, /* What freeing one counts as. */
+    NODES_FREED_AT_ONCE = 1024, /* Fewer take less time than waking the shard's owner for the rest. */
+    NODES_PER_BLOB = 4,         /* What freeing one counts as. */
 };
 
 static struct packed *as_small(struct list *list) { return (struct packed *)list; }

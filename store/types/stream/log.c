@@ -1,11 +1,10 @@
 #include "store/types/stream/log.h"
 
-#include <limits.h>
-
 #include "core/memory/memory.h"
 
 /* What a write frees itself, so that steady trimming needs no background work. */
-enum { NODES_FREED_AT_ONCE = 128 };
+/* Fewer take less time than waking the shard's owner for the rest. */
+enum { NODES_FREED_AT_ONCE = 1024 };
 
 void log_init(struct stream_log *log) {
     *log = (struct stream_log){.closed = ID_TREE_OF(struct stream_node)};
@@ -48,25 +47,25 @@ void log_return_node(const struct stream_node *node) {
     if (node->block->left) node_free(node);
 }
 
-bool log_free_dropped(struct stream_log *log, int *budget) {
-    while (log->dropped && *budget > 0) {
-        size_t count = MIN(log->dropped, (size_t)*budget);
+bool log_free_dropped(struct stream_log *log) {
+    for (size_t budget = NODES_FREED_AT_ONCE; log->dropped && budget;) {
+        size_t count = MIN(log->dropped, budget);
         const struct stream_node *nodes = id_tree_first_few(&log->closed, &count);
         for (size_t i = 0; i < count; i++) PREFETCH(nodes[i].block);
         for (size_t i = 0; i < count; i++) node_free(&nodes[i]);
         id_tree_remove_first_few(&log->closed, count);
         log->dropped -= count;
-        *budget -= (int)count;
+        budget -= count;
     }
     if (!log->dropped) log->floor = STREAM_ID_MIN;
     return !log->dropped;
 }
 
-bool log_free_some(struct stream_log *log, int *budget) {
+bool log_free_some(struct stream_log *log) {
     mem_free(log->tail.block);
     log->tail.block = NULL;
     log->dropped = log->closed.count;
-    return log_free_dropped(log, budget);
+    return log_free_dropped(log);
 }
 
 static void append(struct stream_log *log, struct stream_id id, struct entry_words words, bool starts_node,
@@ -74,7 +73,7 @@ static void append(struct stream_log *log, struct stream_id id, struct entry_wor
     if (starts_node) {
         if (log->tail.block) add_closed(log, node_close(&log->tail));
         node_start(&log->tail, id, words, limits);
-        log_free_dropped(log, &(int){NODES_FREED_AT_ONCE});
+        log_free_dropped(log);
     }
     node_append(&log->tail, id, words);
 }
@@ -181,7 +180,7 @@ void log_drop_before(struct stream_log *log, const struct stream_node *kept, siz
     log->floor = kept ? kept->first_id : log->tail.first_id;
     log->dropped += node_count - !kept;
     if (!kept) log_remove_node(log, &log->tail);
-    log_free_dropped(log, &(int){NODES_FREED_AT_ONCE});
+    log_free_dropped(log);
 }
 
 void log_settle(struct stream_log *log) {
@@ -206,5 +205,5 @@ void log_cut_after(struct stream_log *log, struct stream_id id) {
     while (log->tail.block && id_less(id, log->tail.first_id)) log_remove_node(log, &log->tail);
     if (log->tail.block) node_cut_after(&log->tail, id);
     /* A new node must not land among the dropped ones. */
-    if (id_less(id, log->floor)) log_free_dropped(log, &(int){INT_MAX});
+    while (id_less(id, log->floor)) log_free_dropped(log);
 }

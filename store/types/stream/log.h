@@ -29,9 +29,9 @@ void log_copy(struct stream_log *to, const struct stream_log *from);
  * becomes of the log, until it is returned. There is one borrower at a time. */
 struct stream_node *log_lend_nodes(struct stream_log *log);
 void log_return_node(const struct stream_node *node);
-/* Both take a unit from *budget for each node, and return true when they have finished. */
-bool log_free_dropped(struct stream_log *log, int *budget);
-bool log_free_some(struct stream_log *log, int *budget);
+/* Both free a slice of nodes, and return true when they have finished. */
+bool log_free_dropped(struct stream_log *log);
+bool log_free_some(struct stream_log *log);
 
 /* `id` is above every id in the log, deleted or not. */
 void log_append(struct stream_log *log, struct stream_id id, struct entry_words words,

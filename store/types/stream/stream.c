@@ -83,7 +83,7 @@ size_t stream_bytes(const struct stream *stream, size_t samples) {
 bool stream_free_some(struct stream *stream) {
     int budget = SLICE_BUDGET;
     stream_forget_messages(stream);
-    if (!log_free_some(&stream->log, &budget) || !free_leftovers(stream, &budget) ||
+    if (!log_free_some(&stream->log) || !free_leftovers(stream, &budget) ||
         !names_free_some(&stream->groups, group_empty_some, &budget))
         return false;
     mem_free(stream);
@@ -99,7 +99,7 @@ int64_t stream_next_tidy_ms(const struct stream *stream) {
 
 void stream_tidy(struct stream *stream, int64_t now_ms) {
     int budget = SLICE_BUDGET;
-    log_free_dropped(&stream->log, &budget);
+    log_free_dropped(&stream->log);
     free_leftovers(stream, &budget);
     purge_groups(stream, &budget);
     producers_expire_some(stream->producers, stream->message_limits, now_ms, &budget);
