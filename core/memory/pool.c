@@ -62,7 +62,7 @@ static ALWAYS_INLINE void count_spare(struct pool *pool, int64_t bytes) {
 
 /* A new page adds at most an eighth to its class, so a small pool wastes as little as a large one. */
 static size_t next_page_bytes(const struct pool_class *class, size_t stride) {
-    size_t most = MIN(class->slots / 8 * stride, MIN(SLOTS_MAX * stride, (size_t)PAGE_BYTES_MAX));
+    size_t most = MIN(class->live / 8 * stride, MIN(SLOTS_MAX * stride, (size_t)PAGE_BYTES_MAX));
     if (most >= 16 * stride) return (size_t)1 << (63 - __builtin_clzll(most));
     return mem_good_size(MAX(most, MAX(stride, (size_t)PAGE_BYTES_MIN)));
 }
@@ -93,6 +93,8 @@ static NOINLINE void add_page(struct pool *pool, unsigned size_class) {
 }
 
 static ALWAYS_INLINE uint32_t take_slot(struct pool *pool, unsigned size_class) {
+    if (UNLIKELY(size_class >= pool->classes.count || !pool->classes.items[size_class].with_room))
+        add_page(pool, size_class);
     uint32_t link = pool->classes.items[size_class].with_room;
     struct pool_page *page = page_at(pool, link);
 
@@ -108,8 +110,6 @@ static ALWAYS_INLINE uint32_t take_slot(struct pool *pool, unsigned size_class) 
 
 uint32_t pool_alloc(struct pool *pool, size_t size) {
     unsigned size_class = class_of(size);
-    if (UNLIKELY(size_class >= pool->classes.count || !pool->classes.items[size_class].with_room))
-        add_page(pool, size_class);
     uint32_t ref = take_slot(pool, size_class);
     if (size_class == CLASS_POINTERS) {
         char *slot = pool_slot(pool, ref);
@@ -194,14 +194,20 @@ bool pool_page_can_go(const struct pool *pool, uint32_t page, unsigned percent) 
            (uint64_t)own->live * class->slots <= (uint64_t) class->live * own->capacity;
 }
 
-size_t pool_evacuate(struct pool *pool, uint32_t page, uint32_t *from, uint32_t *to) {
+bool pool_page_is_oversized(const struct pool *pool, uint32_t page) {
     const struct pool_page *own = &pool->pages.items[page];
-    unlink_page(pool, own);
+    return own->capacity / 4U >= pool->classes.items[own->size_class].live &&
+           own->capacity * stride_of(own->size_class) > 2 * PAGE_BYTES_MIN;
+}
+
+size_t pool_evacuate(struct pool *pool, uint32_t page, uint32_t *from, uint32_t *to) {
+    const struct pool_page own = pool->pages.items[page]; /* A copy, since adding a page moves the array. */
+    unlink_page(pool, &own);
     size_t count = 0;
-    for (uint32_t ref = page << POOL_SLOT_BITS; count < own->live; ref++) {
+    for (uint32_t ref = page << POOL_SLOT_BITS; count < own.live; ref++) {
         if (!*pool_slot(pool, ref)) continue;
         from[count] = ref;
-        to[count] = take_slot(pool, own->size_class);
+        to[count] = take_slot(pool, own.size_class);
         memcpy(pool_slot(pool, to[count++]), pool_slot(pool, ref), pool_slot_size(pool, ref));
     }
     release_page(pool, page + 1);

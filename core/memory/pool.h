@@ -56,7 +56,10 @@ bool pool_free_some(struct pool *pool, void (*release)(void *context, void *reco
 /* Whether the other pages of its size have room for this page's records, and it is no fuller than their
  * average, nor than `percent`. */
 bool pool_page_can_go(const struct pool *pool, uint32_t page, unsigned percent);
-/* Moves the records of such a page and frees it. Returns how many, with their old and new references. */
+/* Whether all the records of its size would fill at most a quarter of it, and smaller pages can be had. */
+bool pool_page_is_oversized(const struct pool *pool, uint32_t page);
+/* Moves the records of a page of either kind and frees it. Returns how many, with their old and new
+ * references. */
 size_t pool_evacuate(struct pool *pool, uint32_t page, uint32_t *from, uint32_t *to);
 /* See mover_move(). References stay as they are. */
 void pool_move_page(struct pool *pool, uint32_t page, struct mover *mover);
@@ -72,10 +75,13 @@ static inline size_t pool_slot_size(const struct pool *pool, uint32_t ref) {
     return pool->places.items[ref >> POOL_SLOT_BITS] >> (POOL_ADDRESS_BITS + 1);
 }
 
+static ALWAYS_INLINE bool pool_holds_pointer(const struct pool *pool, uint32_t ref) {
+    return pool->places.items[ref >> POOL_SLOT_BITS] >> POOL_ADDRESS_BITS & 1;
+}
+
 static ALWAYS_INLINE void *pool_at(const struct pool *pool, uint32_t ref) {
     char *record = pool_slot(pool, ref);
-    if (UNLIKELY(pool->places.items[ref >> POOL_SLOT_BITS] >> POOL_ADDRESS_BITS & 1))
-        memcpy(&record, record + POOL_POINTER_OFFSET, sizeof record);
+    if (UNLIKELY(pool_holds_pointer(pool, ref))) memcpy(&record, record + POOL_POINTER_OFFSET, sizeof record);
     return record;
 }
 

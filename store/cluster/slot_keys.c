@@ -17,13 +17,6 @@ void slot_keys_add(struct db_keys *keys, struct str name, uint64_t hash, uint32_
     if (UNLIKELY(keys->by_slot->index)) table_insert(&keys->by_slot->index[slot], hash, ref, &keys->owner);
 }
 
-static uint32_t *place_of(const struct table *table, uint64_t hash, uint32_t ref, struct table_probe *probe) {
-    uint32_t *place = table_first(table, hash, probe);
-    while (place && *place != ref) place = table_next(probe);
-    ASSERT(place);
-    return place;
-}
-
 void slot_keys_remove(struct db_keys *keys, struct str name, uint32_t ref) {
     int slot = key_slot(name);
     keys->by_slot->counts[slot]--;
@@ -31,12 +24,13 @@ void slot_keys_remove(struct db_keys *keys, struct str name, uint32_t ref) {
     if (LIKELY(!keys->by_slot->index)) return;
     struct table *table = &keys->by_slot->index[slot];
     struct table_probe probe;
-    table_remove(table, &probe, place_of(table, hash_bytes(name), ref, &probe), &keys->owner);
+    table_remove(table, &probe, table_slot_of(table, hash_bytes(name), ref, &probe), &keys->owner);
 }
 
 void slot_keys_follow(struct db_keys *keys, struct str name, uint64_t hash, uint32_t old_ref, uint32_t ref) {
     struct table_probe probe;
-    if (keys->by_slot->index) *place_of(&keys->by_slot->index[key_slot(name)], hash, old_ref, &probe) = ref;
+    if (keys->by_slot->index)
+        *table_slot_of(&keys->by_slot->index[key_slot(name)], hash, old_ref, &probe) = ref;
 }
 
 struct dropped_index {

@@ -18,19 +18,9 @@ static void evacuate(struct db *db, uint32_t page) {
     uint64_t hashes[PAGE_SLOTS];
     ledger_of(db->shard)->compaction_moved = true;
     size_t count = pool_evacuate(&keys->pool, page, from, to);
-    for (size_t i = 0; i < count; i++) {
-        hashes[i] = hash_bytes(entry_key(db_entry_at(keys, to[i])));
-        table_prefetch(&keys->table, hashes[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct table_probe probe;
-        uint32_t *slot = table_first(&keys->table, hashes[i], &probe);
-        while (slot && *slot != from[i]) slot = table_next(&probe);
-        ASSERT(slot);
-        *slot = to[i];
-        if (keys->by_slot)
-            slot_keys_follow(keys, entry_key(db_entry_at(keys, to[i])), hashes[i], from[i], to[i]);
-    }
+    table_follow(&keys->table, from, to, count, hashes, &keys->owner);
+    for (size_t i = 0; keys->by_slot && i < count; i++)
+        slot_keys_follow(keys, entry_key(db_entry_at(keys, to[i])), hashes[i], from[i], to[i]);
     for (size_t i = 0; i < count; i++) {
         struct entry *entry = db_entry_at(keys, to[i]);
         capture_before_write(db, entry); /* It may have moved to where a snapshot has been already. */

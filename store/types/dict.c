@@ -3,6 +3,12 @@
 #include "core/base/hash.h"
 #include "core/base/varint.h"
 
+enum {
+    PAGE_SLOTS = 1 << POOL_SLOT_BITS,
+    MOVES_PER_FREE_MAX = 8, /* Many pages can become sparse at once. That must not all fall on one command. */
+    REMOVAL_BATCH = 32,
+};
+
 /* A record is: varint((key length + 1) * 2 + has value) | varint(value length), if any | key | value. */
 static uint64_t header_of(size_t key_len, size_t value_len) { return (key_len + 1) << 1 | (value_len != 0); }
 
@@ -36,8 +42,18 @@ static void hash_refs(const struct table_owner *owner, const uint32_t *refs, siz
 
 void dict_init(struct dict *dict) { *dict = (struct dict){.owner = {hash_refs}}; }
 
+static void ignore_moves(struct dict *dict, const uint32_t *refs, size_t count) {
+    (void)dict, (void)refs, (void)count;
+}
+
+void dict_init_compacting(struct dict *dict, void (*moved)(struct dict *, const uint32_t *, size_t)) {
+    dict_init(dict);
+    dict->moved = moved ? moved : ignore_moves;
+}
+
 void dict_init_copy(struct dict *dict, const struct dict *source) {
-    *dict = (struct dict){table_copy(&source->table), pool_copy(&source->pool), {hash_refs}};
+    *dict = (struct dict){
+        table_copy(&source->table), pool_copy(&source->pool), {hash_refs}, .moved = source->moved};
 }
 
 static ALWAYS_INLINE uint32_t *find_slot(const struct dict *dict, struct str key, uint64_t hash,
@@ -87,6 +103,33 @@ static inline uint32_t new_record(struct dict *dict, size_t size) {
     return ref;
 }
 
+/* To an observer a move is a removal and an addition. */
+static NOINLINE void evacuate(struct dict *dict, uint32_t page) {
+    uint32_t from[PAGE_SLOTS], to[PAGE_SLOTS];
+    uint64_t hashes[PAGE_SLOTS];
+    if (dict->observer) {
+        uint32_t first = page << POOL_SLOT_BITS;
+        if (pool_holds_pointer(&dict->pool, first))
+            return; /* It would read records of any size, all at once. */
+        for (uint32_t ref = first; ref - first < PAGE_SLOTS; ref++)
+            if (pool_at_if_live(&dict->pool, ref)) observer_warn(dict->observer, ref);
+    }
+    size_t count = pool_evacuate(&dict->pool, page, from, to);
+    table_follow(&dict->table, from, to, count, hashes, &dict->owner);
+    for (size_t i = 0; dict->observer && i < count; i++) dict->observer->added(dict->observer, to[i]);
+    dict->freed_since_move = 0;
+    dict->moved(dict, to, count);
+}
+
+/* Only a page that is half empty goes, so on average that costs at most one move for each record freed. */
+static inline void compact_after_free(struct dict *dict, uint32_t freed_ref) {
+    if (!dict->moved) return;
+    uint32_t page = freed_ref >> POOL_SLOT_BITS;
+    if (++dict->freed_since_move * MOVES_PER_FREE_MAX < dict->pool.pages.items[page].live) return;
+    if (pool_page_can_go(&dict->pool, page, 50) || pool_page_is_oversized(&dict->pool, page))
+        evacuate(dict, page);
+}
+
 struct dict_item dict_add(struct dict *dict, struct str key, uint64_t hash, size_t value_len) {
     uint32_t ref = new_record(dict, record_size(key.len, value_len));
     table_insert(&dict->table, hash, ref, &dict->owner);
@@ -105,9 +148,17 @@ struct dict_item dict_put(struct dict *dict, struct str key, uint64_t hash, size
     size_t size = record_size(key.len, value_len);
     if (!pool_fits(&dict->pool, *slot, size)) {
         pool_free(&dict->pool, *slot);
+        compact_after_free(dict, *slot);
         *slot = new_record(dict, size);
     }
     return write_record(dict, *slot, key, value_len);
+}
+
+static inline void remove_slot(struct dict *dict, const struct table_probe *probe, const uint32_t *slot) {
+    uint32_t ref = *slot;
+    observer_warn(dict->observer, ref);
+    table_remove(&dict->table, probe, slot, &dict->owner);
+    pool_free(&dict->pool, ref);
 }
 
 bool dict_remove(struct dict *dict, struct str key, uint64_t hash) {
@@ -115,10 +166,25 @@ bool dict_remove(struct dict *dict, struct str key, uint64_t hash) {
     struct dict_item item;
     uint32_t *slot = find_slot(dict, key, hash, &probe, &item);
     if (!slot) return false;
-    observer_warn(dict->observer, item.ref);
-    table_remove(&dict->table, &probe, slot, &dict->owner);
-    pool_free(&dict->pool, item.ref);
+    remove_slot(dict, &probe, slot);
+    compact_after_free(dict, item.ref);
     return true;
+}
+
+void dict_remove_refs(struct dict *dict, const uint32_t *refs, size_t count) {
+    for (size_t done = 0; done < count; done += REMOVAL_BATCH) {
+        uint64_t hashes[REMOVAL_BATCH];
+        size_t batch = MIN(count - done, (size_t)REMOVAL_BATCH);
+        for (size_t i = 0; i < batch; i++) {
+            pool_prefetch_ahead(&dict->pool, refs, count, done + i);
+            hashes[i] = hash_bytes(dict_at(dict, refs[done + i]).key);
+            table_prefetch(&dict->table, hashes[i]);
+        }
+        struct table_probe probe;
+        for (size_t i = 0; i < batch; i++)
+            remove_slot(dict, &probe, table_slot_of(&dict->table, hashes[i], refs[done + i], &probe));
+    }
+    for (size_t i = 0; i < count; i++) compact_after_free(dict, refs[i]);
 }
 
 bool dict_free_some(struct dict *dict) {

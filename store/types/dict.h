@@ -1,6 +1,6 @@
 /* A map from bytes to bytes: a table over a pool, one record an item. An empty value costs nothing,
  * so it is a set as well. Call dict_init() first. An item stays where it is until it is replaced or
- * removed. Values are not aligned. `hash` is always hash_bytes(key).
+ * removed, unless the dict compacts. Values are not aligned. `hash` is always hash_bytes(key).
  * To visit every item use pool_next(): it is sequential, and filling another table in hash order is slow. */
 #pragma once
 
@@ -15,6 +15,8 @@ struct dict {
     struct table_owner owner;
     struct observer
         *observer; /* Or NULL. Its pieces are references. Warn it before writing through dict_at(). */
+    void (*moved)(struct dict *dict, const uint32_t *refs, size_t count); /* NULL unless it compacts. */
+    size_t freed_since_move;
 };
 
 struct dict_item {
@@ -25,7 +27,11 @@ struct dict_item {
 };
 
 void dict_init(struct dict *dict);
-/* In place of that. It copies whole pages, so every item keeps its reference. */
+/* In place of that, for a dict that compacts: removing an item, or changing its length, may move any others
+ * out of a sparse page. `moved`, which may be NULL, is then given their new references; it must not look up
+ * keys. */
+void dict_init_compacting(struct dict *dict, void (*moved)(struct dict *, const uint32_t *, size_t));
+/* In place of either. It copies whole pages, so every item keeps its reference. */
 void dict_init_copy(struct dict *dict, const struct dict *source);
 struct dict_item dict_at(const struct dict *dict, uint32_t ref);
 struct dict_item dict_find(const struct dict *dict, struct str key, uint64_t hash);
@@ -39,6 +45,8 @@ struct dict_item dict_put(struct dict *dict, struct str key, uint64_t hash, size
 /* For a key known to be absent. */
 struct dict_item dict_add(struct dict *dict, struct str key, uint64_t hash, size_t value_len);
 bool dict_remove(struct dict *dict, struct str key, uint64_t hash);
+/* The references are distinct. Nothing moves until all are gone. */
+void dict_remove_refs(struct dict *dict, const uint32_t *refs, size_t count);
 /* True once all is freed. */
 bool dict_free_some(struct dict *dict);
 /* Follows table_prefetch(), once that has had time to arrive. */

@@ -223,6 +223,21 @@ void table_remove(struct table *table, const struct table_probe *probe, const ui
         shrink(table, probe->position, owner);
 }
 
+uint32_t *table_slot_of(const struct table *table, uint64_t hash, uint32_t ref, struct table_probe *probe) {
+    uint32_t *slot = table_first(table, hash, probe);
+    while (slot && *slot != ref) slot = table_next(probe);
+    ASSERT(slot);
+    return slot;
+}
+
+void table_follow(struct table *table, const uint32_t *from, const uint32_t *to, size_t count,
+                  uint64_t *hashes, const struct table_owner *owner) {
+    owner->hash_refs(owner, to, count, hashes);
+    for (size_t i = 0; i < count; i++) table_prefetch(table, hashes[i]);
+    struct table_probe probe;
+    for (size_t i = 0; i < count; i++) *table_slot_of(table, hashes[i], from[i], &probe) = to[i];
+}
+
 /* Draws among all the slots that there could be until it meets a full one, so there is no bias. */
 uint32_t table_random(const struct table *table) {
     size_t groups = table->depth ? GROUPS_MAX : table->directory->group_count;

@@ -53,6 +53,11 @@ void table_insert(struct table *table, uint64_t hash, uint32_t ref, const struct
 /* Removes the slot that the probe returned last. */
 void table_remove(struct table *table, const struct table_probe *probe, const uint32_t *slot,
                   const struct table_owner *owner);
+/* The slot of a reference that is in the table. */
+uint32_t *table_slot_of(const struct table *table, uint64_t hash, uint32_t ref, struct table_probe *probe);
+/* After pool_evacuate(): puts each new reference in place of the old one, and gives its hash. */
+void table_follow(struct table *table, const uint32_t *from, const uint32_t *to, size_t count,
+                  uint64_t *hashes, const struct table_owner *owner);
 /* Every reference is equally likely. The table is not empty. */
 uint32_t table_random(const struct table *table);
 /* Frees a few segments. True once the table is empty; until then it is good for nothing else. */

@@ -1,4 +1,6 @@
 """What takes hashes and sets more than a transcript to show."""
+import random
+
 import pytest
 
 from support.client import eventually
@@ -65,6 +67,29 @@ def test_popping_most_of_a_large_set_leaves_the_rest(client):
         assert client("TTL", "s") > 0 and client("SISMEMBER", "s", left[0]) == 1
         survivors.append({*left})
     assert len(survivors[0] & survivors[1]) < 150
+
+
+@pytest.mark.gyre_only
+@pytest.mark.parametrize("add, remove", [
+    ("HSET k {} v", "HDEL k {}"), ("HSET k {} v", "HPEXPIRE k 1 FIELDS 1 {}"), ("SADD k {}", "SREM k {}"),
+    ("SADD k {}", "SPOP k"), ("FT.SUGADD k {} 1", "FT.SUGDEL k {}")])
+def test_memory_follows_a_value_that_shrinks(server, client, add, remove):
+    server.set_clock(NOW_MS)
+    names = [f"element-{i:05}" for i in range(5000)]
+    client.pipeline(add.format(each).split() for each in names)
+    full = client("MEMORY", "USAGE", "k")
+    client.pipeline(remove.format(each).split() for each in random.Random(1).sample(names, 4900))
+    server.set_clock(NOW_MS + 2)
+    eventually(lambda: client("MEMORY", "USAGE", "k") < full / 10)
+
+
+def test_fields_that_outlive_their_neighbours_still_expire(server, client):
+    server.set_clock(NOW_MS)
+    client.pipeline(["HSETEX", "h", "PX", 100 + i, "FIELDS", 1, name(i), "v"] for i in range(5000))
+    client("HDEL", "h", *(name(i) for i in range(5000) if i % 10))
+    for passed in range(500, 5001, 500):
+        server.set_clock(NOW_MS + 99 + passed)
+        eventually(lambda: client("HLEN", "h") == (5000 - passed) // 10)
 
 
 def test_stored_algebra_of_large_sets(client):

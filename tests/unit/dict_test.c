@@ -12,11 +12,25 @@ struct fixture {
     size_t count, used_before;
 };
 
+static size_t moves;
+
+static void count_moves(struct dict *dict, const uint32_t *refs, size_t count) {
+    for (size_t i = 0; i < count; i++) assert_non_null(pool_at_if_live(&dict->pool, refs[i]));
+    moves += count;
+}
+
 static int set_up(void **state) {
     struct fixture *f = *state = calloc(1, sizeof *f);
     f->used_before = mem_used();
     dict_init(&f->dict);
     for (int i = 0; i < KEYS; i++) f->value_len[i] = ABSENT;
+    return 0;
+}
+
+static int set_up_compacting(void **state) {
+    set_up(state);
+    dict_init_compacting(&((struct fixture *)*state)->dict, count_moves);
+    moves = 0;
     return 0;
 }
 
@@ -91,6 +105,49 @@ static void gives_its_memory_back_when_emptied(void **state) {
     assert_in_range(dict_bytes(&f->dict), 0, 256);
 }
 
+static void check_compact(const struct fixture *f) {
+    size_t needed = 0;
+    for (int id = 0; id < KEYS; id++) {
+        check(f, id);
+        if (f->value_len[id] != ABSENT) needed += pool_size_for(8 + (size_t)f->value_len[id]);
+    }
+    assert_in_range(f->dict.pool.bytes, 0, needed * 5); /* The last page of a size may be a quarter full. */
+}
+
+static void shrinks_with_its_items_whatever_their_sizes(void **state) {
+    struct fixture *f = *state;
+    static const int spreads[] = {1, 200, 1100};
+    for (size_t i = 0; i < ARRAY_LEN(spreads); i++) {
+        for (int id = 0; id < KEYS / 2; id++) put(f, id, 20 + (int)random_below((uint64_t)spreads[i]));
+        moves = 0;
+        for (size_t kept = KEYS / 20; kept >= KEYS / 200; kept /= 10) {
+            while (f->count > kept) drop(f, (int)random_below(KEYS / 2));
+            check_compact(f);
+        }
+        assert_in_range(moves, 1, KEYS / 2);
+    }
+}
+
+static void values_that_grow_leave_no_pages_behind(void **state) {
+    struct fixture *f = *state;
+    for (int len = 20; len <= 200; len += 20)
+        for (int id = 0; id < KEYS / 4; id++)
+            if (random_below(20)) put(f, id, len);
+    check_compact(f);
+}
+
+/* Pages are drained in step, so that all become sparse together. */
+static void no_run_of_removals_moves_much(void **state) {
+    enum { RUN = 50, PAGE_SLOTS = 1 << POOL_SLOT_BITS };
+    struct fixture *f = *state;
+    for (int id = 0; id < KEYS; id++) put(f, id, 8);
+    for (int offset = 0; offset < PAGE_SLOTS; offset++) {
+        moves = 0;
+        for (int i = 0; i < RUN; i++) drop(f, KEYS - 1 - offset - i * PAGE_SLOTS);
+        assert_in_range(moves, 0, 8 * RUN + PAGE_SLOTS / 2);
+    }
+}
+
 static void scan_returns_what_stays_exactly_once(void **state) {
     enum { STAYING = 3000 };
     struct fixture *f = *state;
@@ -127,6 +184,13 @@ int main(void) {
         cmocka_unit_test_setup_teardown(follows_the_model_while_growing_and_shrinking, set_up, tear_down),
         cmocka_unit_test_setup_teardown(gives_its_memory_back_when_emptied, set_up, tear_down),
         cmocka_unit_test_setup_teardown(scan_returns_what_stays_exactly_once, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(follows_the_model_while_growing_and_shrinking, set_up_compacting,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(scan_returns_what_stays_exactly_once, set_up_compacting, tear_down),
+        cmocka_unit_test_setup_teardown(shrinks_with_its_items_whatever_their_sizes, set_up_compacting,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(values_that_grow_leave_no_pages_behind, set_up_compacting, tear_down),
+        cmocka_unit_test_setup_teardown(no_run_of_removals_moves_much, set_up_compacting, tear_down),
         cmocka_unit_test_setup_teardown(random_picks_are_fair, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);

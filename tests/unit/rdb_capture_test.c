@@ -84,6 +84,21 @@ static void write_hash(void **value, bool grows) {
     }
 }
 
+/* Removals alone, which make records move to other pages. */
+static void write_shrinking_set(void **value, bool grows) {
+    if (grows || set_count(*value) < 2) return write_set(value, true);
+    for (int i = 0; i < 8 && set_count(*value) > 1; i++) set_remove((struct set **)value, any_word());
+}
+
+static void write_shrinking_hash(void **value, bool grows) {
+    if (grows || hash_count(*value) < 2) return write_hash(value, true);
+    for (int i = 0; i < 8 && hash_count(*value) > 1; i++) {
+        struct hash_slot slot;
+        hash_find(*value, any_word(), &slot);
+        if (slot.found) hash_remove((struct hash **)value, &slot);
+    }
+}
+
 static void write_zset(void **value, bool grows) {
     struct zset **zset = (struct zset **)value;
     if (!*zset) *zset = zset_new(0, 0);
@@ -244,6 +259,8 @@ static void check_kind(enum value_kind kind, void (*write)(void **, bool)) {
 CAPTURE_TEST(list, KIND_LIST)
 CAPTURE_TEST(set, KIND_SET)
 CAPTURE_TEST(hash, KIND_HASH)
+CAPTURE_TEST(shrinking_set, KIND_SET)
+CAPTURE_TEST(shrinking_hash, KIND_HASH)
 CAPTURE_TEST(zset, KIND_ZSET)
 CAPTURE_TEST(stream, KIND_STREAM)
 CAPTURE_TEST(pending, KIND_STREAM)
@@ -252,9 +269,14 @@ int main(void) {
     /* The compressor need not give the same bytes twice. */
     setting_set_default(setting_find(STR("rdbcompression")), STR("no"));
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(list_is_written_as_it_was),   cmocka_unit_test(set_is_written_as_it_was),
-        cmocka_unit_test(hash_is_written_as_it_was),   cmocka_unit_test(zset_is_written_as_it_was),
-        cmocka_unit_test(stream_is_written_as_it_was), cmocka_unit_test(pending_is_written_as_it_was),
+        cmocka_unit_test(list_is_written_as_it_was),
+        cmocka_unit_test(set_is_written_as_it_was),
+        cmocka_unit_test(hash_is_written_as_it_was),
+        cmocka_unit_test(zset_is_written_as_it_was),
+        cmocka_unit_test(stream_is_written_as_it_was),
+        cmocka_unit_test(pending_is_written_as_it_was),
+        cmocka_unit_test(shrinking_set_is_written_as_it_was),
+        cmocka_unit_test(shrinking_hash_is_written_as_it_was),
     };
     return cmocka_run_group_tests(tests, seed_tests, NULL);
 }

@@ -1,13 +1,18 @@
 #include "store/types/hash/large.h"
 
-#include "core/base/hash.h"
-
 enum { FORM_LARGE = FORM_PACKED + 1 };
+
+static void follow_deadlines(struct dict *dict, const uint32_t *refs, size_t count) {
+    struct due_index *due = &CONTAINER_OF(dict, struct large_hash, dict)->due;
+    if (due_index_earliest(due) == DEADLINE_NONE) return;
+    for (size_t i = 0; i < count; i++)
+        due_index_note(due, refs[i], large_hash_decode(dict_at(dict, refs[i])).deadline_ms);
+}
 
 struct large_hash *large_hash_new(void) {
     struct large_hash *large = mem_alloc(sizeof *large);
     *large = (struct large_hash){.form = FORM_LARGE};
-    dict_init(&large->dict);
+    dict_init_compacting(&large->dict, follow_deadlines);
     return large;
 }
 
@@ -64,8 +69,7 @@ size_t large_hash_expire(struct large_hash *large, int64_t now_ms, size_t effort
     for (size_t seen = 0; seen < effort && due_index_earliest(&large->due) < now_ms; seen += DUE_RUN) {
         uint32_t first = due_index_take(&large->due);
         int64_t earliest_left = DEADLINE_NONE;
-        struct str names[DUE_RUN];
-        uint64_t hashes[DUE_RUN];
+        uint32_t refs[DUE_RUN];
         size_t due = 0;
         for (uint32_t i = 0; i < DUE_RUN; i++) {
             if (!pool_at_if_live(&dict->pool, first + i)) continue;
@@ -75,15 +79,11 @@ size_t large_hash_expire(struct large_hash *large, int64_t now_ms, size_t effort
                 earliest_left = MIN(earliest_left, deadline_ms);
                 continue;
             }
-            names[due] = item.key;
-            hashes[due] = hash_bytes(item.key);
-            table_prefetch(&dict->table, hashes[due++]);
+            removing(context, item.key);
+            refs[due++] = item.ref;
         }
         due_index_note(&large->due, first, earliest_left);
-        for (size_t i = 0; i < due; i++) {
-            removing(context, names[i]);
-            dict_remove(dict, names[i], hashes[i]);
-        }
+        dict_remove_refs(dict, refs, due);
     }
     return count_before - dict_count(dict);
 }

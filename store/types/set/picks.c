@@ -25,19 +25,6 @@ static int descending(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-static void remove_refs(struct set **set, const uint32_t *refs, size_t count) {
-    for (size_t done = 0; done < count; done += SET_BATCH) {
-        struct packed_item items[SET_BATCH];
-        size_t batch = MIN(count - done, (size_t)SET_BATCH);
-        for (size_t i = 0; i < batch; i++) {
-            pool_prefetch_ahead(&as_dict(*set)->pool, refs, count, done + i);
-            items[i] = set_at(*set, refs[done + i]);
-        }
-        /* Each item points into its own record, which is read for the last time before it is freed. */
-        set_remove_batch(set, items, batch);
-    }
-}
-
 /* One copy of what stays beats closing each gap (bench/run commands: SPOP of most). */
 static void keep_unpicked(struct set **set, const uint32_t *picks, size_t count) {
     const struct packed *old = as_packed(*set);
@@ -57,7 +44,7 @@ static void keep_unpicked(struct set **set, const uint32_t *picks, size_t count)
 void set_remove_picks(struct set **set, uint32_t *picks, size_t count) {
     ASSERT(*set);
     if (set_dict(*set)) {
-        remove_refs(set, picks, count);
+        dict_remove_refs(as_dict(*set), picks, count);
         return;
     }
     if (count > 2 && is_packed(*set) && set_count(*set) <= REBUILT_COUNT_MAX)

@@ -29,7 +29,7 @@ struct set *set_new(enum set_encoding encoding) {
     if (encoding == SET_LISTPACK) return (struct set *)packed_new();
     struct large_set *large = mem_alloc(sizeof *large);
     large->form = FORM_LARGE;
-    dict_init(&large->dict);
+    dict_init_compacting(&large->dict, NULL);
     return (struct set *)large;
 }
 

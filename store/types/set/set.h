@@ -2,7 +2,7 @@
  * or a dict.
  *
  * Contract: NULL is an empty set. A change may move the set, so it takes the pointer's address. Members
- * are copied in, and must not point into the set that takes them. An item that comes out lasts until
+ * are copied in, and must not point into the set that takes or loses them. An item that comes out lasts until
  * the set changes; one that goes in may hold a number as text. */
 #pragma once
 

@@ -3,9 +3,14 @@
 #include "core/base/hash.h"
 #include "core/memory/memory.h"
 
+static void follow_records(struct dict *records, const uint32_t *refs, size_t count) {
+    struct trie *trie = &CONTAINER_OF(records, struct suggestions, records)->trie;
+    for (size_t i = 0; i < count; i++) trie_follow(trie, dict_at(records, refs[i]).key, refs[i]);
+}
+
 struct suggestions *suggestions_new(void) {
     struct suggestions *all = mem_zalloc(sizeof *all);
-    dict_init(&all->records);
+    dict_init_compacting(&all->records, follow_records);
     return all;
 }
 

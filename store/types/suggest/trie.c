@@ -123,6 +123,17 @@ void trie_put(struct trie *trie, const struct dict *records, uint32_t ref, float
         trie->root = new.leaf;
 }
 
+void trie_follow(struct trie *trie, struct str text, uint32_t new_ref) {
+    struct trie_path path;
+    trie_path_of(&path, text);
+    struct trie_edge *edge = &trie->root;
+    for (const char *rest = path.bytes; !edge->is_leaf; rest++) {
+        rest += edge->node->label_len;
+        edge = &edge->node->edges[place_of(edge->node, *rest)];
+    }
+    edge->ref = new_ref;
+}
+
 /* Replaces the edge's node by its only remaining child. */
 static void collapse(struct trie *trie, struct trie_edge *edge, struct trie_edge child) {
     struct trie_node *parent = edge->node;

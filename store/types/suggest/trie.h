@@ -48,7 +48,8 @@ const struct trie_edge *trie_child(const struct trie_node *node, char byte);
 
 /* Adds the record, or notes its new score. */
 void trie_put(struct trie *trie, const struct dict *records, uint32_t ref, float score);
-/* It has a record with this text. */
+/* For both, it has a record with this text. Neither reads any record. */
+void trie_follow(struct trie *trie, struct str text, uint32_t new_ref);
 void trie_remove(struct trie *trie, struct str text);
 /* True once all is freed. */
 bool trie_free_some(struct trie *trie);
