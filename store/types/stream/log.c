@@ -2,8 +2,7 @@
 
 #include "core/memory/memory.h"
 
-/* What a write frees itself, so that steady trimming needs no background work. */
-/* Fewer take less time than waking the shard's owner for the rest. */
+/* A slice. A write frees one itself, which costs less than waking the shard's owner to do it. */
 enum { NODES_FREED_AT_ONCE = 1024 };
 
 void log_init(struct stream_log *log) {
