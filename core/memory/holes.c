@@ -175,11 +175,14 @@ void holes_stop_huge_pages(void) {
 #endif
 
 static void *move(struct mover *mover, void *block, size_t size, void *(*allocate)(size_t size)) {
+    /* Counted twice during the copy, it would make other shards evict keys or refuse writes. */
+    int64_t held = (int64_t)mem_size(block);
+    mem_set_aside(MEM_BUFFERS, held);
     for (int plugs = 0; plugs < PLUGS_PER_MOVE_MAX; plugs++) {
         void *fresh = allocate(size);
         if (!must_avoid(fresh)) {
             memcpy(fresh, block, size);
-            mem_free(block);
+            mem_free_buffer(block);
             mover->moved_bytes += size;
             return fresh;
         }
@@ -187,6 +190,7 @@ static void *move(struct mover *mover, void *block, size_t size, void *(*allocat
         *(void **)fresh = mover->plugs;
         mover->plugs = fresh;
     }
+    mem_set_aside(MEM_BUFFERS, -held);
     return block;
 }
 

@@ -183,6 +183,18 @@ def test_unread_replies_evict_nothing(server, client):
     assert figure(client, "evicted_keys") == 0
 
 
+def test_moving_a_large_value_evicts_nothing(client):
+    """In a sanitized build repacking moves every block."""
+    keys = names("k", 2000)
+    fill(client, keys)
+    client("SETRANGE", "big", 16 * MB, "x")
+    allow(client, MB, "allkeys-lru")
+    for _ in range(3):
+        client("MEMORY", "PURGE")
+        eventually(lambda: fill(client, keys[:50]) or not figure(client, "active_defrag_running"))
+    assert figure(client, "evicted_keys") == 0
+
+
 def test_long_requests_evict_nothing(server, client):
     keys = names("k", 2000)
     fill(client, keys)
