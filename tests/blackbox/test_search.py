@@ -207,6 +207,23 @@ def counted_memory(client):
     return int(memory["used_memory"]) - int(memory["mem_not_counted_for_evict"])
 
 
+@pytest.mark.parametrize("timed", ["PEXPIREAT {key} {at}", "HPEXPIREAT {key} {at} FIELDS 1 t"])
+def test_the_table_of_keys_shrinks_and_its_survivors_keep_their_names_and_deadlines(timed):
+    with Gyre(shards=2) as server:
+        server.set_clock(NOW_MS)
+        client = server.connect()
+        client.pipeline([("DEBUG", "SET-ACTIVE-EXPIRE", 0), ("FT.CREATE", "idx", "SCHEMA", "t", "TAG")])
+        keys = [f"doc:{i:05}".encode() for i in range(6000)]
+        client.pipeline(("HSET", key, "t", "x", "other", 1) for key in keys)
+        client.pipeline(timed.format(key=key.decode(), at=NOW_MS + 1 + i).split() for i, key in enumerate(keys))
+        full = float(info(client)["key_table_size_mb"])
+        client("DEL", *(key for i, key in enumerate(keys) if i % 40))
+        assert float(info(client)["key_table_size_mb"]) < full / 8
+        for passed in range(0, 6001, 400):
+            server.set_clock(NOW_MS + 1 + passed)
+            assert sorted(client("FT.SEARCH", "idx", "@t:{x}", "NOCONTENT", "LIMIT", 0, 200)[1:]) == keys[passed::40]
+
+
 def test_lowering_maxmemory_does_not_evict_every_document_while_their_words_wait_to_be_freed():
     with Gyre("--appendonly", "no", shards=1) as server:
         client = server.connect()

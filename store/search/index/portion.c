@@ -19,10 +19,22 @@ struct __attribute__((packed, may_alias)) place {
     doc_id doc;
 };
 
+static void follow_keys(struct dict *keys, const uint32_t *refs, size_t count) {
+    struct portion *portion = CONTAINER_OF(keys, struct portion, keys);
+    for (size_t i = 0; i < count; i++) {
+        struct dict_item item = dict_at(keys, refs[i]);
+        const struct place *place = (const struct place *)item.value;
+        if (place->segment) place->segment->docs.items[place->doc].key_ref = item.ref;
+        if (!portion->has_had_deadlines) continue;
+        const struct entry *entry = db_find_raw(portion->db, item.key, hash_bytes(item.key));
+        due_index_note(&portion->due, item.ref, entry ? entry_next_due_ms(entry) : 0);
+    }
+}
+
 struct portion *portion_new(const struct schema *schema, struct db *db) {
     struct portion *portion = mem_alloc_lines(sizeof *portion);
     *portion = (struct portion){.schema = schema, .db = db, .stemmer = stemmer_new(schema->language)};
-    dict_init(&portion->keys);
+    dict_init_compacting(&portion->keys, follow_keys);
     return portion;
 }
 
@@ -127,7 +139,8 @@ static bool reconcile(struct portion *portion, struct str key, uint64_t hash, co
         portion->most_keys = MAX(portion->most_keys, dict_count(&portion->keys));
     }
     int64_t due_ms = MIN(entry_deadline_ms(entry), document->changes_at_ms);
-    if (due_ms != DEADLINE_NONE) due_index_note(&portion->due, item.ref, due_ms);
+    portion->has_had_deadlines |= due_ms != DEADLINE_NONE;
+    due_index_note(&portion->due, item.ref, due_ms);
 
     if (state == DOCUMENT_SOUND && place->segment && !place->segment->is_draining &&
         place->fingerprint == document->fingerprint) {

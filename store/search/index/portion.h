@@ -23,7 +23,7 @@ struct portion {
     size_t most_keys; /* Since slices last put off draining. */
     struct document document;
     uint64_t failures; /* Of documents with a malformed number or point. */
-    bool is_scanning;
+    bool is_scanning, has_had_deadlines;
     bool is_unready; /* Its owner's: the scan is its first. */
     uint64_t scan_cursor, scanned;
 };
@@ -54,6 +54,7 @@ struct segment *portion_find(const struct portion *portion, struct str key, doc_
 /* The key is a document. */
 const struct hash *portion_hash(const struct portion *portion, struct str key);
 
+/* It lasts until a document leaves the portion. */
 static inline struct str portion_key(const struct portion *portion, const struct segment *segment,
                                      doc_id doc) {
     return dict_at(&portion->keys, segment->docs.items[doc].key_ref).key;
