@@ -127,6 +127,7 @@ def case_of(family: Family, row: Row, size: Size) -> Timed:
     return Timed(f"{title}, {family.name}, {size.name}", load, work=work, size=size.name, data=family.data(size),
                  copying=copying(family, row, size, copy) if row.on_copy else (), shards=1 if one_shard else 2,
                  target=Peer(1) if one_shard else EveryLayout(1), in_quick=not one_shard,
+                 rounds=None if size.name == LARGE and row.on_copy else 1,
                  only_peer="Redis" if row.commands[0][0] in ONLY_IN_REDIS else "")
 
 
