@@ -64,9 +64,10 @@ class Pair(contextlib.ExitStack):
     def standing_still(self):
         """Nothing expires or is evicted meanwhile."""
         self.primary.control("CONFIG", "SET", "maxmemory", 0)
-        now_ms = int(time.time() * 1000) + 1
-        for server in self.servers.values():
-            server.set_clock(now_ms)
+        for _ in range(2):  # The first stops a clock that may have run on, and an index does not go back with it.
+            now_ms = int(time.time() * 1000) + 1
+            for server in self.servers.values():
+                server.set_clock(now_ms)
         yield
         for server in self.servers.values():
             server.set_clock(0)
