@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "core/base/log.h"
 #include "core/memory/spares.h"
@@ -88,6 +89,11 @@ static struct iovec room_to_read_into(struct socket *socket) {
 static void mark_dropped(struct connection *c) {
     c->dropped = true;
     shutdown(c->socket.fd, SHUT_RDWR); /* The descriptor stays until no other thread can ask about it. */
+    /* Reading now reopens no window, so without a reset a client that has filled it would wait a minute. */
+    int unread;
+    if (ioctl(c->socket.fd, FIONREAD, &unread) == 0 && unread)
+        setsockopt(c->socket.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
 }
 
 static NOINLINE void limit_output(struct connection *c) {

@@ -170,6 +170,19 @@ def test_too_much_unexecuted_input_closes_the_connection(opening, filler, launch
     assert server.control("EXISTS", "k") == 0
 
 
+def test_a_client_that_is_killed_while_it_cannot_write_is_told_at_once(server, client):
+    victim = server.connect()
+    victim_id = victim("CLIENT", "ID")
+    client("CLIENT", "PAUSE", 60_000, "WRITE")
+    victim.socket.settimeout(0.2)
+    with pytest.raises(TimeoutError):
+        victim.write(encode(["SET", "k", "x" * 1000]) * 50_000)
+    assert client("CLIENT", "KILL", "ID", victim_id) == 1
+    victim.socket.settimeout(20)
+    with pytest.raises(ConnectionError):
+        victim.write(b"x" * 20_000_000)
+
+
 def test_a_stranger_may_send_only_small_requests(launch):
     server = launch("--requirepass", "secret")
     for frame, kind in ((b"*11\r\n", b"multibulk"), (b"*2\r\n$4\r\nAUTH\r\n$16385\r\n", b"bulk")):
