@@ -9,11 +9,7 @@
 
 #define ID_TAG "# gyre-log "
 
-static char *copy_name(struct str name) {
-    struct buf copy = {0};
-    buf_printf(&copy, "%.*s", STR_FMT(name));
-    return copy.ptr;
-}
+static char *copy_name(struct str name) { return memcpy(mem_zalloc(name.len + 1), name.ptr, name.len); }
 
 /* Returns what is wrong, or NULL. */
 static const char *parse_line(struct manifest *manifest, const struct str *words, int count) {
@@ -84,7 +80,9 @@ struct log_file manifest_next_file(const struct manifest *used, const char *stem
         if (file->is_base == is_base) latest = MAX(latest, file->sequence);
     struct buf name = {0};
     buf_printf(&name, "%s.%" PRId64 ".%s", stem, latest + 1, is_base ? "base.rdb" : "incr.aof");
-    return (struct log_file){name.ptr, latest + 1, is_base};
+    struct log_file file = {copy_name(buf_str(&name)), latest + 1, is_base};
+    buf_free(&name);
+    return file;
 }
 
 void manifest_name_anew(struct manifest *manifest) {

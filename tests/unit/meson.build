@@ -17,6 +17,7 @@ foreach name : [
   'stream',
   'list',
   'log_reader',
+  'manifest',
   'memory',
   'packed',
   'popularity',
