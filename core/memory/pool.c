@@ -1,7 +1,6 @@
 #include "core/memory/pool.h"
 
 enum {
-    SLOTS_MAX = 1 << POOL_SLOT_BITS,
     PAGES_MAX = (1 << (32 - POOL_SLOT_BITS)) - 1,
     PAGE_BYTES_MIN = 128,
     PAGE_BYTES_MAX = 64 << 10,
@@ -62,7 +61,7 @@ static ALWAYS_INLINE void count_spare(struct pool *pool, int64_t bytes) {
 
 /* A new page adds at most an eighth to its class, so a small pool wastes as little as a large one. */
 static size_t next_page_bytes(const struct pool_class *class, size_t stride) {
-    size_t most = MIN(class->live / 8 * stride, MIN(SLOTS_MAX * stride, (size_t)PAGE_BYTES_MAX));
+    size_t most = MIN(class->live / 8 * stride, MIN(POOL_PAGE_SLOTS * stride, (size_t)PAGE_BYTES_MAX));
     if (most >= 16 * stride) return (size_t)1 << (63 - __builtin_clzll(most));
     return mem_good_size(MAX(most, MAX(stride, (size_t)PAGE_BYTES_MIN)));
 }
@@ -177,7 +176,7 @@ void pool_free(struct pool *pool, uint32_t ref) {
     struct pool_page *page = page_at(pool, link);
     if (page->size_class == CLASS_POINTERS) release_block(pool, pool_at(pool, ref));
     *(struct free_slot *)(void *)pool_slot(pool, ref) = (struct free_slot){0, page->first_free};
-    page->first_free = ref % SLOTS_MAX;
+    page->first_free = ref % POOL_PAGE_SLOTS;
     pool->classes.items[page->size_class].live--;
     count_spare(pool, (int64_t)pool_slot_size(pool, ref));
     if (page->live-- == page->capacity) link_page(pool, link);
@@ -237,8 +236,8 @@ bool pool_fits(const struct pool *pool, uint32_t ref, size_t size) {
 }
 
 uint32_t pool_next(const struct pool *pool, uint32_t ref) {
-    for (; ref >> POOL_SLOT_BITS < pool->pages.count; ref = (ref | (SLOTS_MAX - 1)) + 1) {
-        uint32_t first = ref - ref % SLOTS_MAX;
+    for (; ref >> POOL_SLOT_BITS < pool->pages.count; ref = (ref | (POOL_PAGE_SLOTS - 1)) + 1) {
+        uint32_t first = ref - ref % POOL_PAGE_SLOTS;
         for (uint32_t at = ref; at < first + pool->pages.items[ref >> POOL_SLOT_BITS].touched; at++)
             if (*pool_slot(pool, at)) return at;
     }

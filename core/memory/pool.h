@@ -15,6 +15,7 @@
 enum {
     POOL_INLINE_MAX = 1024, /* A larger record is allocated alone, and its slot points at it. */
     POOL_SLOT_BITS = 10,
+    POOL_PAGE_SLOTS = 1 << POOL_SLOT_BITS,
     POOL_ADDRESS_BITS = 48,
     POOL_POINTER_OFFSET = 4,
     POOL_PREFETCHED_MAX = 6 * CACHE_LINE,

@@ -7,15 +7,14 @@
 #include "store/persist/capture.h"
 
 enum {
-    PAGE_SLOTS = 1 << POOL_SLOT_BITS,
     IDLE_SPARE_BYTES_MIN = 256 << 10,
     IDLE_SPARE_SHARE = 16, /* Of a shard's pool pages, when the budget has room. */
 };
 
 static void evacuate(struct db *db, uint32_t page) {
     struct db_keys *keys = &db->keys;
-    uint32_t from[PAGE_SLOTS], to[PAGE_SLOTS];
-    uint64_t hashes[PAGE_SLOTS];
+    uint32_t from[POOL_PAGE_SLOTS], to[POOL_PAGE_SLOTS];
+    uint64_t hashes[POOL_PAGE_SLOTS];
     ledger_of(db->shard)->compaction_moved = true;
     size_t count = pool_evacuate(&keys->pool, page, from, to);
     table_follow(&keys->table, from, to, count, hashes, &keys->owner);

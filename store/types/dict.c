@@ -4,7 +4,6 @@
 #include "core/base/varint.h"
 
 enum {
-    PAGE_SLOTS = 1 << POOL_SLOT_BITS,
     MOVES_PER_FREE_MAX = 8, /* Many pages can become sparse at once. That must not all fall on one command. */
     REMOVAL_BATCH = 32,
 };
@@ -105,13 +104,13 @@ static inline uint32_t new_record(struct dict *dict, size_t size) {
 
 /* To an observer a move is a removal and an addition. */
 static NOINLINE void evacuate(struct dict *dict, uint32_t page) {
-    uint32_t from[PAGE_SLOTS], to[PAGE_SLOTS];
-    uint64_t hashes[PAGE_SLOTS];
+    uint32_t from[POOL_PAGE_SLOTS], to[POOL_PAGE_SLOTS];
+    uint64_t hashes[POOL_PAGE_SLOTS];
     if (dict->observer) {
         uint32_t first = page << POOL_SLOT_BITS;
         if (pool_holds_pointer(&dict->pool, first))
             return; /* It would read records of any size, all at once. */
-        for (uint32_t ref = first; ref - first < PAGE_SLOTS; ref++)
+        for (uint32_t ref = first; ref - first < POOL_PAGE_SLOTS; ref++)
             if (pool_at_if_live(&dict->pool, ref)) observer_warn(dict->observer, ref);
     }
     size_t count = pool_evacuate(&dict->pool, page, from, to);

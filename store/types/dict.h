@@ -29,7 +29,7 @@ struct dict_item {
 void dict_init(struct dict *dict);
 /* In place of that, for a dict that compacts: removing an item, or changing its length, may move any others
  * out of a sparse page. `moved`, which may be NULL, is then given their new references; it must not look up
- * keys. */
+ * keys in this dict. */
 void dict_init_compacting(struct dict *dict, void (*moved)(struct dict *, const uint32_t *, size_t));
 /* In place of either. It copies whole pages, so every item keeps its reference. */
 void dict_init_copy(struct dict *dict, const struct dict *source);

@@ -138,13 +138,13 @@ static void values_that_grow_leave_no_pages_behind(void **state) {
 
 /* Pages are drained in step, so that all become sparse together. */
 static void no_run_of_removals_moves_much(void **state) {
-    enum { RUN = 50, PAGE_SLOTS = 1 << POOL_SLOT_BITS };
+    enum { RUN = 50 };
     struct fixture *f = *state;
     for (int id = 0; id < KEYS; id++) put(f, id, 8);
-    for (int offset = 0; offset < PAGE_SLOTS; offset++) {
+    for (int offset = 0; offset < POOL_PAGE_SLOTS; offset++) {
         moves = 0;
-        for (int i = 0; i < RUN; i++) drop(f, KEYS - 1 - offset - i * PAGE_SLOTS);
-        assert_in_range(moves, 0, 8 * RUN + PAGE_SLOTS / 2);
+        for (int i = 0; i < RUN; i++) drop(f, KEYS - 1 - offset - i * POOL_PAGE_SLOTS);
+        assert_in_range(moves, 0, 8 * RUN + POOL_PAGE_SLOTS / 2);
     }
 }
 

@@ -65,7 +65,7 @@ static uint32_t number_in(const struct pool *pool, uint32_t ref) {
 static size_t evacuate_pages(struct pool *pool, uint32_t *refs) {
     size_t moved = 0;
     for (uint32_t page = 0; page < pool->pages.count; page++) {
-        uint32_t from[1 << POOL_SLOT_BITS], to[1 << POOL_SLOT_BITS];
+        uint32_t from[POOL_PAGE_SLOTS], to[POOL_PAGE_SLOTS];
         size_t count = pool_page_can_go(pool, page, 100) ? pool_evacuate(pool, page, from, to) : 0;
         for (size_t i = 0; i < count; i++) {
             assert_int_equal(refs[number_in(pool, to[i])], from[i]);
